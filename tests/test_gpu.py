@@ -4,6 +4,7 @@ import functools
 import re
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from problems import awkward, standard_errors_apart
@@ -12,8 +13,9 @@ from test_replay import replay
 
 import ucbvi_jax as uj
 from ucbvi_jax.agents import AGENTS, make_agent
+from ucbvi_jax.core import tables
 from ucbvi_jax.core.parameters import per_run
-from ucbvi_jax.engine import Cell, Job, blocks, hardware, loop, programs
+from ucbvi_jax.engine import Cell, Job, blocks, hardware, loop, programs, watch
 from ucbvi_jax.engine.blueprint import Shape, choose_blocks, choose_storage
 from ucbvi_jax.engine.world import World
 
@@ -61,6 +63,41 @@ def test_the_gpu_layout_samples_and_evaluates_like_the_cpu_layout(request):
     expected = uj.simulate(mdps, uj.PSRL(), 5, 2, device="cpu").regret
     request.getfixturevalue("gpu_choices")
     np.testing.assert_allclose(uj.simulate(mdps, uj.PSRL(), 5, 2, device="cpu").regret, expected, rtol=1e-5)
+
+
+class LastReward(uj.Agent):
+    """Greedy on the latest reward of each pair, at whichever stage it came."""
+
+    def init(self, task):
+        return task.pair_table(1.0, pooled=True)
+
+    def plan(self, memory, task):
+        return task.greedy(jnp.broadcast_to(memory, (task.horizon, *memory.shape[1:])))
+
+    def learn(self, memory, task, plan, episode):
+        return episode.write(memory, episode.rewards)
+
+
+@pytest.mark.parametrize("agent", [uj.UCBVI(rewards="learned", counts="pooled").with_scale(0.01), LastReward()])
+def test_the_order_within_a_scatter_changes_no_bit(agent, gpu_choices, monkeypatch):
+    """A GPU applies one scatter's updates in any order. Here the CPU applies them backwards."""
+
+    def backwards(scatter):
+        def reversed_scatter(table, index, values):
+            *index, values = (
+                column[::-1] if column.ndim > 1 else column for column in jnp.broadcast_arrays(*index, values)
+            )
+            return scatter(table, index, values)
+
+        return reversed_scatter
+
+    def values():
+        return watch(awkward(noise="gaussian", states=3, horizon=12), agent, 20, 8, device="cpu")[1].q
+
+    forwards = values()
+    monkeypatch.setattr(tables, "add", backwards(tables.add))
+    monkeypatch.setattr(tables, "write", backwards(tables.write))
+    np.testing.assert_array_equal(values(), forwards)
 
 
 @needs_gpu

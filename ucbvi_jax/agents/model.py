@@ -9,7 +9,7 @@ from jax import Array
 
 from ucbvi_jax.bonuses import Stats
 from ucbvi_jax.core.parameters import per_run
-from ucbvi_jax.core.tables import plane, total
+from ucbvi_jax.core.tables import plane, total, write
 from ucbvi_jax.core.task import Episode, Task
 
 Function = Callable[[Array], Array]
@@ -25,7 +25,8 @@ class Sum(NamedTuple):
         error = episode.add(self.error, terms)
         old, pending = episode.read(self.value), episode.read(error)
         new = old + pending
-        return Sum(episode.write(self.value, new), episode.write(error, pending - (new - old)))
+        visited = episode.visited(error)  # steps that meet in an entry write the same, so their order is free
+        return Sum(write(self.value, visited, new), write(error, visited, pending - (new - old)))
 
 
 class Model(NamedTuple):

@@ -1,19 +1,22 @@
-"""Loops over stages, with the two settings that decide how well XLA compiles them. The engine picks both."""
+"""Loops over stages, with the settings that depend on the back end. The engine picks them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from ucbvi_jax.core.tables import plane, set_plane
 
 
+@jax.tree_util.register_static
 @dataclass(frozen=True)
 class StageLoop:
     unroll: int = 1
     buffered: bool = True  # for back ends that drop `optimization_barrier` before they fuse
+    ordered: bool = True  # whether the back end applies the updates of one scatter in order
 
     def scan(self, step: Callable[..., Any], carry: Any, inputs: Any, reverse: bool = False) -> Any:
         return lax.scan(step, carry, inputs, reverse=reverse, unroll=self.unroll)

@@ -33,7 +33,7 @@ class Episode(NamedTuple):
     """One episode of each run; its arrays are (H, runs).
 
     `read`, `write` and `add` reach the visited entries of a table, which is per state (H, S, runs), per pair
-    (H, A, S, runs) or per transition. A table with a single stage is pooled over stages.
+    (H, A, S, runs) or per transition. A table with a single stage is pooled over stages, and takes the steps in order.
     """
 
     states: Array
@@ -42,19 +42,22 @@ class Episode(NamedTuple):
     next_states: Array
     slots: Array
     transitions: tuple[Array, ...]  # where the steps are in a per-transition table
+    loop: StageLoop
 
     @property
     def stages(self) -> Array:
         return jnp.arange(len(self.states))[:, None]
 
     def read(self, table: Array) -> Array:
-        return tables.read(table, *self._index(table))
+        return tables.read(table, *self.visited(table))
 
     def write(self, table: Array, values: Array) -> Array:
-        return tables.write(table, self._index(table), values)
+        return self._in_order(tables.write, table, values)
 
     def add(self, table: Array, values: Any) -> Array:
-        return tables.add(table, self._index(table), values)
+        if jnp.issubdtype(table.dtype, jnp.integer):  # any order gives the same sum
+            return tables.add(table, self.visited(table), values)
+        return self._in_order(tables.add, table, values)
 
     def read_next(self, values: Array) -> Array:
         """V_{h+1}(s_{h+1}) from a per-state table, with V_H = 0."""
@@ -63,10 +66,17 @@ class Episode(NamedTuple):
             self.stages < last, tables.read(values, jnp.minimum(self.stages + 1, last), self.next_states), 0
         )
 
-    def _index(self, table: Array) -> tuple[Array, ...]:
-        return {3: (self.stages, self.states), 4: (self.stages, self.actions, self.states), 5: self.transitions}[
-            table.ndim
-        ]
+    def visited(self, table: Array) -> tuple[Array, ...]:
+        """Where the steps are in this table."""
+        by_axes = {3: (self.stages, self.states), 4: (self.stages, self.actions, self.states), 5: self.transitions}
+        return by_axes[table.ndim]
+
+    def _in_order(self, update: Callable[..., Array], table: Array, values: Any) -> Array:
+        """Steps can meet in an entry of a pooled table. If a GPU's threads raced for it, runs would not repeat."""
+        if self.loop.ordered or len(table) > 1:
+            return update(table, self.visited(table), values)
+        steps = jnp.broadcast_arrays(*self.visited(table), values)
+        return self.loop.scan(lambda table, step: (update(table, step[:-1], step[-1]), None), table, steps)[0]
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ class Blueprint:
             return StageLoop()
         # Each pass of a loop costs several launches of its own, and each unrolled stage costs compile time.
         horizon = self.shape.horizon
-        return StageLoop(unroll=-(-horizon // -(-horizon // 10)), buffered=False)
+        return StageLoop(unroll=-(-horizon // -(-horizon // 10)), buffered=False, ordered=False)
 
 
 def choose_storage(shape: Shape, agent: Agent, episodes: int, platform: str, layout: str | None) -> Blueprint:

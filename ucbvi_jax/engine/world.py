@@ -43,10 +43,12 @@ class World(NamedTuple):
         distinct = {mdp: _tables(mdp.rescaled(), blueprint) for mdp in dict.fromkeys(mdps)}
         if len(mdps) == 1:
             return distinct[mdps[0]]
-        world = jax.tree.map(lambda *tables: np.concatenate(tables, -1), *(distinct[mdp] for mdp in mdps))
+        places = {mdp: place for place, mdp in enumerate(distinct)}
+        owners = np.array([places[mdp] for mdp in mdps])
+        world = jax.tree.map(lambda *tables: np.concatenate(tables, -1).take(owners, -1), *distinct.values())
         first = world.successors[..., :1]
         # Shared successors are read a whole row of runs at a time.
-        return world._replace(successors=first) if (world.successors == first).all() else world
+        return world._replace(successors=first.copy()) if (world.successors == first).all() else world
 
     def storage(self, blueprint: Blueprint, packed: bool) -> Storage:
         if packed:
@@ -72,9 +74,8 @@ class World(NamedTuple):
         rewards = self._rewards(shape.noise, stages[:, None], outcomes, actions, states, to_uniform(reward_words))
         storage = self.storage(blueprint, blueprint.packed_counts)
         slots = storage.slot(outcomes, next_states)
-        return Episode(
-            states, actions, rewards, next_states, slots, storage.index(stages[:, None], slots, actions, states)
-        )
+        transitions = storage.index(stages[:, None], slots, actions, states)
+        return Episode(states, actions, rewards, next_states, slots, transitions, blueprint.loop)
 
     def regret(self, blueprint: Blueprint, policies: Policy) -> Array:
         """(episodes, runs): V* - V^pi for policies stacked over episodes.
