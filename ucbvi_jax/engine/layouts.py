@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.experimental.layout import Layout, with_layout_constraint
 
 from ucbvi_jax.core.tables import plane, read, total
 
@@ -82,7 +83,8 @@ class DenseRows(Dense):
         self, table: Array, stage: Any, values: Array, function: Function = jnp.asarray, zero: Any = None
     ) -> Array:
         terms = jax.vmap(function, 0, -1)(values[:, None, None])
-        return (plane(table, stage).astype(jnp.float32) * terms).sum(-1)
+        # Left free, XLA may move the stage axis, and then copies the whole table back and forth in every episode.
+        return _row_major((plane(_row_major(table), stage).astype(jnp.float32) * terms).sum(-1))
 
 
 @dataclass(frozen=True)
@@ -108,3 +110,7 @@ class Packed(_Layout):
         if successors.shape[-1] > 1:
             return read(values, successors)
         return values.at[successors[..., 0]].get(mode="promise_in_bounds")
+
+
+def _row_major(array: Array) -> Array:
+    return with_layout_constraint(array, Layout(major_to_minor=tuple(range(array.ndim))))
