@@ -12,6 +12,8 @@ from ucbvi_jax.engine.blocks import Block
 from ucbvi_jax.engine.loop import Inputs, Observer, Record
 from ucbvi_jax.engine.programs import program_for
 
+CHECKPOINT_BYTES = 10**9  # a larger block is saved less often in proportion, or it would do little else
+
 Listener = Callable[[Block, int, Record], None]
 
 
@@ -49,9 +51,13 @@ class BlockRun:
             if self.done == episodes:
                 return
         program, inputs = program_for(blueprint, self.observer, self.inputs, self.job), jax.tree.leaves(self.inputs)
-        state = program.start(_buffers(program.start.out_info, spare), inputs)
         if saved:
-            state = [jnp.array(saved[f"state{i}"], device=x.sharding) for i, x in enumerate(state)]
+            spare.clear()
+            state = _restored(saved, program.start.out_info)
+        else:
+            state = program.start(_buffers(program.start.out_info, spare), inputs)
+        del saved
+        seconds = checkpoints.seconds * max(1, self.block.bytes / CHECKPOINT_BYTES) if checkpoints else 0
 
         # Calls always start at multiples of `stride`, so a resumed block adds its regret in the same order.
         stride, last_save, previous = blueprint.batch * blueprint.batches, time.monotonic(), None
@@ -62,7 +68,7 @@ class BlockRun:
             if previous:
                 yield self._absorb(*previous, listener)
             previous = record, count
-            if checkpoints and first + count < episodes and time.monotonic() - last_save >= checkpoints.seconds:
+            if checkpoints and first + count < episodes and time.monotonic() - last_save >= seconds:
                 finished, previous = self._absorb(*previous, listener), None
                 checkpoints.save(key, self._arrays(state))
                 last_save = time.monotonic()
@@ -99,9 +105,19 @@ class BlockRun:
         return {"done": np.array(self.done), "total": self.total, "curve": self.curve, "capped": self.capped, **arrays}
 
 
+def _restored(saved: dict[str, np.ndarray], wanted: list[Any]) -> list[Any]:
+    return [jax.device_put(saved[f"state{i}"], x.sharding, may_alias=False) for i, x in enumerate(wanted)]
+
+
 def _buffers(wanted: list[Any], spare: list[Any]) -> list[Any]:
     """Take the spare arrays if they fit. If not, free them before making others."""
     if [(x.shape, x.dtype) for x in spare] != [(x.shape, x.dtype) for x in wanted]:
         spare.clear()
-    buffers, spare[:] = spare[:] or [jnp.empty(x.shape, x.dtype, device=x.sharding) for x in wanted], []
+    buffers, spare[:] = spare[:] or [_empty(x) for x in wanted], []
     return buffers
+
+
+def _empty(wanted: Any) -> jax.Array:
+    (device,) = wanted.sharding.device_set
+    with jax.default_device(device):  # JAX would make it on the first device, which may be full, and then move it
+        return jnp.empty(wanted.shape, wanted.dtype, device=wanted.sharding)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.checks import readable_bytes
-from ucbvi_jax.engine import hardware
+from ucbvi_jax.engine import footprint, hardware
 from ucbvi_jax.engine.blueprint import Blueprint, Shape, choose_blocks, choose_storage, cpu_lanes
 from ucbvi_jax.mdp import MDP
 
@@ -82,23 +82,24 @@ def _fit(
     few = min(FEW_RUNS, lanes // 4) if on_cpu else 2**28 // storage.work
     mixed = len(runs_per_mdp) > 1 and max(runs_per_mdp) <= few
 
-    def sized(lanes: int) -> tuple[Blueprint, int]:
+    def sized(lanes: int) -> tuple[Blueprint, int, int]:
+        """The blueprint, its bytes on the device, and the host's bytes while it builds the MDPs' tables in float64."""
         blueprint = choose_blocks(storage, episodes, lanes, mixed, observed)
-        worlds = (lanes if mixed else 1) * hardware.world_bytes(blueprint)
-        # The host builds the MDP's tables in float64 first.
-        return blueprint, lanes * hardware.run_bytes(blueprint, agent) + worlds * (3 if on_cpu else 1)
+        worlds = (lanes if mixed else 1) * footprint.world_bytes(blueprint)
+        return blueprint, lanes * footprint.run_bytes(blueprint, agent) + worlds * (3 if on_cpu else 1), 3 * worlds
 
     if on_cpu:
-        blueprint, size = sized(lanes)
+        blueprint, size, _ = sized(lanes)
     else:
         total = sum(runs_per_mdp) if mixed else max(runs_per_mdp)
         count = len(devices) * -(-total // (lanes * len(devices)))
         while True:
             lanes = -(-total // count)
-            blueprint, size = sized(lanes if lanes < 32 else -(-lanes // 32) * 32)
-            if size <= GPU_SHARE * free or lanes == 1:
+            blueprint, size, on_host = sized(lanes if lanes < 32 else -(-lanes // 32) * 32)
+            excess = max(size / (GPU_SHARE * free), on_host / hardware.free_host_bytes() if mixed else 0)
+            if excess <= 1 or lanes == 1:
                 break
-            count = max(count + 1, int(count * size / (GPU_SHARE * free)))
+            count = max(count + 1, int(count * excess))
     if size > free:
         raise ValueError(
             f"this job needs {readable_bytes(size)} for a block of {blueprint.lanes} runs, "

@@ -1,22 +1,19 @@
 """Devices, cores and memory."""
 
-import math
+import contextlib
 import os
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import psutil
 
 from ucbvi_jax import checks
-from ucbvi_jax.agents import Agent
-from ucbvi_jax.core.noise import Noise
-from ucbvi_jax.core.parameters import per_run
-from ucbvi_jax.core.task import Task
-from ucbvi_jax.engine.blueprint import Blueprint
-from ucbvi_jax.engine.layouts import Dense
 
 DEVICES = ("auto", "cpu", "gpu")
+OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # by controller: versions 2 and 1
 
 
 def find_devices(choice: str) -> list[Any]:
@@ -35,7 +32,9 @@ def cores() -> int:
 
 
 def free_host_bytes() -> int:
-    return psutil.virtual_memory().available
+    """What is free on the machine, and within any limit that Slurm or a container has set."""
+    held = psutil.Process().memory_info().rss
+    return min([psutil.virtual_memory().available, *(max(limit - held, 0) for limit in _memory_limits())])
 
 
 def free_bytes(device: Any) -> int:
@@ -45,37 +44,12 @@ def free_bytes(device: Any) -> int:
     return stats["bytes_limit"] - stats["bytes_in_use"]
 
 
-def world_bytes(blueprint: Blueprint) -> int:
-    """The device's tables for one MDP."""
-    shape = blueprint.shape
-    per_pair = 3 * shape.outcomes + (shape.outcomes if blueprint.packed_model else shape.states) + 2
-    return 4 * shape.states * shape.actions * (shape.stages * per_pair + shape.horizon)
-
-
-def run_bytes(blueprint: Blueprint, agent: Agent) -> int:
-    """One run's memory, with room for the tables that planning and evaluation work in."""
-    S, A, H = blueprint.shape[:3]
-    storage = Dense(*blueprint.slots(blueprint.packed_counts))
-
-    def init() -> Any:
-        one, rewards = jnp.ones(1, jnp.uint32), jnp.zeros((1, A, S, 1)) if agent.knows_rewards else None
-        task = Task(
-            S,
-            A,
-            H,
-            1,
-            jnp.ones(()),
-            jnp.int32(0),
-            Noise(one, one),
-            rewards,
-            None,
-            storage,
-            blueprint.count_type,
-            blueprint.loop,
-        )
-        return per_run(agent, 1).init(task)
-
-    memory = sum(math.prod(x.shape) * x.dtype.itemsize for x in jax.tree.leaves(jax.eval_shape(init)))
-    planning = 12 * memory if agent.needs_all_successors else 8 * H * S * A
-    evaluation = 4 * blueprint.batch * (2 * H * S * -(-A // 32) + 4 * S * A + 16 * H)
-    return memory + planning + evaluation + 8 * blueprint.batch * blueprint.batches
+def _memory_limits() -> Iterator[int]:
+    """Those of this process's Linux control groups, and of the groups above them."""
+    for line in OWN_GROUPS.read_text().splitlines() if OWN_GROUPS.exists() else []:
+        _, controller, path = line.split(":", 2)
+        if controller in LIMIT_FILES:
+            own = Path(path.lstrip("/"))
+            for group in (own, *own.parents):
+                with contextlib.suppress(OSError, ValueError):  # no such file, or "max"
+                    yield int((GROUPS / controller / group / LIMIT_FILES[controller]).read_text())

@@ -1,7 +1,6 @@
 """A job: checking it, and running its blocks on all cores or devices."""
 
 import concurrent.futures
-import functools
 import itertools
 import threading
 from collections.abc import Callable, Sequence
@@ -89,8 +88,7 @@ class Job:
         capped = np.empty(regret.shape[:2], bool)
         spans = np.array([cell.mdp.reward_span for cell in self.cells])
         stop, waiting, lock, token = threading.Event(), iter(self.blocks), threading.Lock(), object()
-        # Blocks of one MDP follow each other, so only the latest tables are worth keeping.
-        world = functools.lru_cache(len(self.devices))(_world_on)
+        worlds = {device: _LatestWorld(device) for device in self.devices}
 
         def work(device: Any) -> None:
             spare: list[Any] = []
@@ -99,7 +97,7 @@ class Job:
                     block = next(waiting, None)
                     if block is None:
                         return
-                    inputs = self._inputs(block, world, device)
+                    inputs = jax.device_put(self.inputs(block, worlds[device]), device)
                 run = BlockRun(block, inputs, self.observer, self.points, token)
                 key = block.key(self.cells, self.seed, self.points.tolist()) if checkpoints else ""
                 for count in run.advance(checkpoints, key, listener, spare):
@@ -124,25 +122,34 @@ class Job:
             pool.shutdown(wait=False)
         return regret, capped
 
-    def _inputs(self, block: Block, world: Callable[..., World], device: Any) -> Inputs:
+    def inputs(self, block: Block, world: Callable[[Sequence[MDP], Blueprint], World]) -> Inputs:
         indices, owner = np.unique(block.cells, return_inverse=True)
         cells = [self.cells[index] for index in indices]
         agent = jax.tree.map(lambda *x: np.stack(x, -1).astype(np.float32)[..., owner], *(c.agent for c in cells))
         mdps = tuple(cells[i].mdp for i in owner) if block.blueprint.mixed else (cells[0].mdp,)
-        inputs = Inputs(
+        return Inputs(
             agent,
-            world(device, mdps, block.blueprint),
+            world(mdps, block.blueprint),
             seed=np.array(divmod(self.seed, 2**32), np.uint32),
             places=np.array([cell.place for cell in cells], np.uint32)[owner],
             numbers=block.numbers.astype(np.uint32),
             episodes=np.int32(self.episodes),
             context=self.context,
         )
-        return jax.device_put(inputs, device)
 
 
-def _world_on(device: Any, mdps: tuple[MDP, ...], blueprint: Blueprint) -> World:
-    return jax.device_put(World.of(mdps, blueprint), device)
+class _LatestWorld:
+    """A device's copy of `World.of`. Blocks of one MDP follow each other, so only the latest is worth keeping."""
+
+    def __init__(self, device: Any) -> None:
+        self._device = device
+        self._kept: dict[Any, World] = {}
+
+    def __call__(self, mdps: Sequence[MDP], blueprint: Blueprint) -> World:
+        if (mdps, blueprint) not in self._kept:
+            self._kept.clear()  # first, since two may not fit
+            self._kept[mdps, blueprint] = jax.device_put(World.of(mdps, blueprint), self._device)
+        return self._kept[mdps, blueprint]
 
 
 def _recorded_episodes(record: Any, episodes: int) -> np.ndarray:

@@ -50,6 +50,13 @@ def program_for(blueprint: Blueprint, observer: loop.Observer | None, inputs: lo
     return program
 
 
+def peak_bytes(function: Any) -> int:
+    """The memory that one of a program's functions needs, by the compiler's own account."""
+    sizes = function.memory_analysis()
+    shared = sizes.alias_size_in_bytes
+    return sizes.argument_size_in_bytes + sizes.temp_size_in_bytes + sizes.output_size_in_bytes - shared
+
+
 @dataclasses.dataclass(frozen=True)
 class _Source:
     identity: Any

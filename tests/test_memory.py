@@ -1,0 +1,117 @@
+"""What the engine sets aside for a block, against what the block takes."""
+
+import os
+import subprocess
+import sys
+import types
+
+import jax
+import pytest
+from test_engine import LastState
+from test_gpu import needs_gpu
+
+import ucbvi_jax as uj
+from ucbvi_jax.agents import make_agent
+from ucbvi_jax.engine import Cell, Job, hardware, programs
+from ucbvi_jax.engine.world import World
+
+
+def held_bytes():
+    return sum(array.nbytes for array in jax.live_arrays())
+
+
+def assert_fits(name, runs, device):
+    job = Job([Cell(uj.envs.garnet(40, 6, 13), make_agent(name))], 10_000, runs, device=device)
+    block = job.blocks[0]
+    program = programs.program_for(
+        block.blueprint, None, jax.device_put(job.inputs(block, World.of), job.devices[0]), job
+    )
+    assert block.bytes / 4 < programs.peak_bytes(program.advance) <= block.bytes
+
+
+@pytest.mark.parametrize("name", ["ucbvi", "policy_gradient"])
+def test_a_program_fits_in_what_was_set_aside(name):
+    assert_fits(name, 32, "cpu")
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", ["ucbvi", "policy_gradient", "psrl", "ucbmq"])
+def test_a_gpu_program_fits_in_what_was_set_aside(name):
+    assert_fits(name, 4096, "gpu")
+
+
+def test_one_mdps_tables_are_freed_before_the_next_are_made(monkeypatch):
+    monkeypatch.setattr(hardware, "cores", lambda: 1)
+    held, make = [], World.of
+    monkeypatch.setattr(World, "of", lambda *arguments: held.append(held_bytes()) or make(*arguments))
+    mdps = [uj.envs.garnet(200, 4, 2, seed=seed) for seed in range(2)]
+    uj.simulate(mdps, uj.Uniform(), 2, 16, device="cpu")
+    assert held[1] - held[0] < 4 * len(mdps[0].probabilities)
+
+
+def test_a_resumed_block_holds_one_copy_of_its_state(monkeypatch):
+    job, kept = Job([Cell(uj.envs.garnet(64, 4, 16), uj.UCBVI())], 300, 1, device="cpu"), LastState()
+    whole = job.run(checkpoints=kept)[0]
+    counts = kept.arrays["state0"].nbytes
+    held, before = [], held_bytes()
+    for module, name in ((jax, "device_put"), (jax.numpy, "array")):
+        original = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a, put=original, **k: (put(*a, **k), held.append(held_bytes()))[0])
+    kept.load = lambda key: dict(kept.arrays)
+    assert (job.run(checkpoints=kept)[0] == whole).all()
+    assert counts < max(held) - before < 1.5 * counts
+
+
+def test_a_block_does_not_pass_through_another_device():
+    script = (
+        "import jax, ucbvi_jax as uj\n"
+        "jax.config.update('jax_transfer_guard_device_to_device', 'disallow_explicit')\n"
+        "job = uj.engine.Job([uj.engine.Cell(uj.envs.river_swim(), uj.UCBVI())], 2, 1, device='cpu')\n"
+        "job.devices = job.devices[1:]\n"
+        "job.run()"
+    )
+    environment = {**os.environ, "JAX_NUM_CPU_DEVICES": "2"}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_large_blocks_are_saved_less_often():
+    job, kept = Job([Cell(uj.envs.garnet(64, 4, 16), uj.UCBVI())], 300, 1, device="cpu"), LastState()
+    kept.seconds = 1e-6
+    job.run(checkpoints=kept)
+    assert kept.arrays
+    job.blocks, kept.arrays = [job.blocks[0]._replace(bytes=10**20)], None
+    job.run(checkpoints=kept)
+    assert kept.arrays is None
+
+
+def test_a_gpu_blocks_mdps_also_fit_on_the_host(monkeypatch):
+    monkeypatch.setattr(hardware, "find_devices", lambda choice: [types.SimpleNamespace(platform="gpu")])
+    monkeypatch.setattr(hardware, "free_bytes", lambda device: 10**11)
+    monkeypatch.setattr(hardware, "free_host_bytes", lambda: 10**8)
+    mdps = [uj.envs.garnet(64, 4, 4, seed=seed) for seed in range(4)]
+    block = Job([Cell(mdp, uj.UCBVI(), place) for place, mdp in enumerate(mdps)], 10, 256).blocks[0]
+    world = World.of([mdps[index] for index in block.cells], block.blueprint)
+    assert block.blueprint.mixed and sum(table.nbytes for table in jax.tree.leaves(world)) < 10**8 / 2
+
+
+@pytest.mark.parametrize(
+    ("membership", "limits"),
+    [
+        ("0::/slurm/job_7/step_0\n", {"slurm/job_7/memory.max": "{}", "slurm/job_7/step_0/memory.max": "max"}),
+        ("5:cpu,cpuacct:/other\n4:memory:/slurm/job_7\n", {"memory/slurm/job_7/memory.limit_in_bytes": "{}"}),
+        ("4:memory:/docker/not-mounted-inside\n0::/\n", {"memory/memory.limit_in_bytes": "{}"}),
+    ],
+    ids=["version 2", "version 1", "container"],
+)
+def test_a_schedulers_memory_limit_is_kept(membership, limits, tmp_path, monkeypatch):
+    cells = [Cell(uj.envs.garnet(300, 8, 100), uj.UCBVI())]
+    needed = Job(cells, 10, 1, device="cpu").bytes
+    limit = hardware.psutil.Process().memory_info().rss + needed // 2
+    for name, text in {"membership": membership, **limits}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text.format(f"{limit}\n"))
+    monkeypatch.setattr(hardware, "OWN_GROUPS", tmp_path / "membership")
+    monkeypatch.setattr(hardware, "GROUPS", tmp_path)
+    with pytest.raises(ValueError, match="free"):
+        Job(cells, 10, 1, device="cpu")

@@ -1,0 +1,67 @@
+"""How much memory a block takes, worked out before anything is allocated or compiled."""
+
+import functools
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from ucbvi_jax.agents import Agent
+from ucbvi_jax.core.noise import Noise
+from ucbvi_jax.core.parameters import per_run
+from ucbvi_jax.core.task import Task
+from ucbvi_jax.engine.blueprint import Blueprint
+from ucbvi_jax.engine.layouts import Dense, Packed
+
+
+def world_bytes(blueprint: Blueprint) -> int:
+    """The device's tables for one MDP."""
+    shape = blueprint.shape
+    per_pair = 3 * shape.outcomes + (shape.outcomes if blueprint.packed_model else shape.states) + 2
+    return 4 * shape.states * shape.actions * (shape.stages * per_pair + shape.horizon)
+
+
+def run_bytes(blueprint: Blueprint, agent: Agent) -> int:
+    """One run's memory, with room for the tables that planning and evaluation work in."""
+    S, A, H = blueprint.shape[:3]
+    leaves, structure = jax.tree.flatten(agent)
+    memory, policy = _agent_bytes(blueprint, structure, tuple(map(jnp.shape, leaves)))
+    planning = 12 * memory if agent.needs_all_successors else 8 * H * S * A
+    # A batch's policies are kept as they were played, and again in the order that evaluation reads them.
+    evaluation = blueprint.batch * (2 * policy + 16 * S * A + 64 * H)
+    return memory + planning + evaluation + 8 * blueprint.batch * blueprint.batches
+
+
+@functools.lru_cache(maxsize=256)
+def _agent_bytes(blueprint: Blueprint, structure: Any, shapes: tuple[Any, ...]) -> tuple[int, int]:
+    """The sizes of one run's memory and of its policy."""
+    S, A, H = blueprint.shape[:3]
+    slots, group = blueprint.slots(blueprint.packed_counts)
+
+    def first_plan() -> Any:
+        agent, word = per_run(structure.unflatten(map(jnp.ones, shapes)), 1), jnp.ones(1, jnp.uint32)
+        successors = jnp.zeros((1, slots, A, S, 1), jnp.uint32)
+        task = Task(
+            S,
+            A,
+            H,
+            runs=1,
+            episodes=jnp.float32(1),
+            episode=jnp.int32(0),
+            noise=Noise(word, word),
+            rewards=jnp.zeros((1, A, S, 1), jnp.float32) if agent.knows_rewards else None,
+            available=jnp.ones((1, A, S, 1), bool) if blueprint.shape.masked else None,
+            storage=Packed(slots, group, successors) if blueprint.packed_counts else Dense(slots, group),
+            count_type=blueprint.count_type,
+            loop=blueprint.loop,
+        )
+        memory = agent.init(task)
+        return memory, agent.plan(memory, task).policy
+
+    memory, policy = jax.eval_shape(first_plan)
+    return _bytes(memory), _bytes(policy)
+
+
+def _bytes(tree: Any) -> int:
+    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
