@@ -134,7 +134,7 @@ def test_scales_and_mdps_share_one_block():
 @needs_gpu
 def test_a_job_too_large_for_the_card_runs_in_chunks(monkeypatch):
     whole = Job([Cell(DENSE, learning("ucbvi"))], 100, 1000, device="gpu")
-    monkeypatch.setattr(hardware, "free_bytes", lambda device: whole.blocks[0].bytes // 3)
+    monkeypatch.setattr(hardware, "free_bytes", lambda device: whole.blocks[0].bytes * 3 // 4)
     chunks = Job(whole.cells, 100, 1000, seed=1, device="gpu")
-    assert len(chunks.blocks) > 3
+    assert len(chunks.blocks) > 1
     assert standard_errors_apart(chunks.run()[0][0, :, -1], whole.run()[0][0, :, -1]) < 4

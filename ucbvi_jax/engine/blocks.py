@@ -86,7 +86,8 @@ def _fit(
         """The blueprint, its bytes on the device, and the host's bytes while it builds the MDPs' tables in float64."""
         blueprint = choose_blocks(storage, episodes, lanes, mixed, observed)
         worlds = (lanes if mixed else 1) * footprint.world_bytes(blueprint)
-        return blueprint, lanes * footprint.run_bytes(blueprint, agent) + worlds * (3 if on_cpu else 1), 3 * worlds
+        shared = 3 * worlds if on_cpu else worlds + footprint.GPU_WORKSPACE
+        return blueprint, lanes * footprint.run_bytes(blueprint, agent) + shared, 3 * worlds
 
     if on_cpu:
         blueprint, size, _ = sized(lanes)

@@ -14,6 +14,8 @@ from ucbvi_jax.core.task import Task
 from ucbvi_jax.engine.blueprint import Blueprint
 from ucbvi_jax.engine.layouts import Dense, Packed
 
+GPU_WORKSPACE = 2**25  # what XLA may hand to cuBLAS
+
 
 def world_bytes(blueprint: Blueprint) -> int:
     """The device's tables for one MDP."""
