@@ -230,7 +230,9 @@ def test_the_command_line_with_a_users_module(tmp_path, ucbvi):
         'episodes = 50\nruns = 2\nenvs = ["chain:horizon=2"]\nagents = ["ucbvi:bonus=ideas.broken", "uniform"]'
     )
     dry = ucbvi("sweep", home / "s.toml", "--dry-run")
-    assert dry.returncode == 0 and dry.stdout.count("MB") == 3 and not (tmp_path / "out").exists()
+    assert "cannot run: AttributeError" in dry.stdout and "no_such_field" in dry.stdout
+    assert dry.returncode == 1 and dry.stdout.count("MB") == 2 and not (tmp_path / "out").exists()
+    assert ucbvi("sweep", home / "s.toml", "--dry-run", "--shard", "2/2").returncode == 0  # the sound agent alone
     done = ucbvi("sweep", home / "s.toml")
     assert done.returncode == 1 and "1 of 2 cells done, 1 failed" in done.stdout and "no_such_field" in done.stdout
     found = json.loads(ucbvi("status", "out/s", "--json").stdout)

@@ -87,7 +87,7 @@ def _fit(
         blueprint = choose_blocks(storage, episodes, lanes, mixed, observed)
         worlds = (lanes if mixed else 1) * footprint.world_bytes(blueprint)
         shared = 3 * worlds if on_cpu else worlds + footprint.GPU_WORKSPACE
-        return blueprint, lanes * footprint.run_bytes(blueprint, agent) + shared, 3 * worlds
+        return blueprint, lanes * footprint.run_bytes(blueprint, agent, free) + shared, 3 * worlds
 
     if on_cpu:
         blueprint, size, _ = sized(lanes)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -24,24 +25,35 @@ def world_bytes(blueprint: Blueprint) -> int:
     return 4 * shape.states * shape.actions * (shape.stages * per_pair + shape.horizon)
 
 
-def run_bytes(blueprint: Blueprint, agent: Agent) -> int:
-    """One run's memory, with room for the tables that planning and evaluation work in."""
+def run_bytes(blueprint: Blueprint, agent: Agent, free: int) -> int:
+    """One run's memory, with room for planning and evaluation. It stops counting once that is past `free`."""
     S, A, H = blueprint.shape[:3]
     leaves, structure = jax.tree.flatten(agent)
-    memory, policy = _agent_bytes(blueprint, structure, tuple(map(jnp.shape, leaves)))
+    traced_bytes = functools.partial(_traced_bytes, blueprint, structure, tuple(map(jnp.shape, leaves)))
+    memory = traced_bytes(_memory)
     planning = 12 * memory if agent.needs_all_successors else 8 * H * S * A
+    if memory + planning > free:
+        return memory + planning
     # A batch's policies are kept as they were played, and again in the order that evaluation reads them.
-    evaluation = blueprint.batch * (2 * policy + 16 * S * A + 64 * H)
+    evaluation = blueprint.batch * (2 * traced_bytes(_policy) + 16 * S * A + 64 * H)
     return memory + planning + evaluation + 8 * blueprint.batch * blueprint.batches
 
 
+def _memory(agent: Agent, task: Task) -> Any:
+    return agent.init(task)
+
+
+def _policy(agent: Agent, task: Task) -> Any:
+    return agent.plan(agent.init(task), task).policy
+
+
 @functools.lru_cache(maxsize=256)
-def _agent_bytes(blueprint: Blueprint, structure: Any, shapes: tuple[Any, ...]) -> tuple[int, int]:
-    """The sizes of one run's memory and of its policy."""
+def _traced_bytes(blueprint: Blueprint, structure: Any, shapes: Any, part: Callable[[Agent, Task], Any]) -> int:
+    """The size of one run's `part`, for an agent of this pytree structure."""
     S, A, H = blueprint.shape[:3]
     slots, group = blueprint.slots(blueprint.packed_counts)
 
-    def first_plan() -> Any:
+    def first_episode() -> Any:
         agent, word = per_run(structure.unflatten(map(jnp.ones, shapes)), 1), jnp.ones(1, jnp.uint32)
         successors = jnp.zeros((1, slots, A, S, 1), jnp.uint32)
         task = Task(
@@ -58,12 +70,6 @@ def _agent_bytes(blueprint: Blueprint, structure: Any, shapes: tuple[Any, ...]) 
             count_type=blueprint.count_type,
             loop=blueprint.loop,
         )
-        memory = agent.init(task)
-        return memory, agent.plan(memory, task).policy
+        return part(agent, task)
 
-    memory, policy = jax.eval_shape(first_plan)
-    return _bytes(memory), _bytes(policy)
-
-
-def _bytes(tree: Any) -> int:
-    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(jax.eval_shape(first_episode)))
