@@ -12,10 +12,10 @@ from test_replay import AGENTS as REPLAYED
 from test_replay import replay
 
 import ucbvi_jax as uj
-from ucbvi_jax.agents import AGENTS, make_agent
+from ucbvi_jax.agents import AGENTS, make_agent, model
 from ucbvi_jax.core import tables
 from ucbvi_jax.core.parameters import per_run
-from ucbvi_jax.engine import Cell, Job, blocks, hardware, loop, programs, watch
+from ucbvi_jax.engine import Cell, Job, blocks, footprint, hardware, loop, programs, watch
 from ucbvi_jax.engine.blueprint import Shape, choose_blocks, choose_storage
 from ucbvi_jax.engine.world import World
 
@@ -97,6 +97,7 @@ def test_the_order_within_a_scatter_changes_no_bit(agent, gpu_choices, monkeypat
     forwards = values()
     monkeypatch.setattr(tables, "add", backwards(tables.add))
     monkeypatch.setattr(tables, "write", backwards(tables.write))
+    monkeypatch.setattr(model, "write", tables.write)
     np.testing.assert_array_equal(values(), forwards)
 
 
@@ -134,7 +135,8 @@ def test_scales_and_mdps_share_one_block():
 @needs_gpu
 def test_a_job_too_large_for_the_card_runs_in_chunks(monkeypatch):
     whole = Job([Cell(DENSE, learning("ucbvi"))], 100, 1000, device="gpu")
-    monkeypatch.setattr(hardware, "free_bytes", lambda device: whole.blocks[0].bytes * 3 // 4)
+    free = (whole.blocks[0].bytes - footprint.GPU_WORKSPACE) // 3 + int(footprint.GPU_WORKSPACE / blocks.GPU_SHARE)
+    monkeypatch.setattr(hardware, "free_bytes", lambda device: free)
     chunks = Job(whole.cells, 100, 1000, seed=1, device="gpu")
-    assert len(chunks.blocks) > 1
+    assert len(chunks.blocks) > 3
     assert standard_errors_apart(chunks.run()[0][0, :, -1], whole.run()[0][0, :, -1]) < 4
