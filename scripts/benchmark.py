@@ -5,6 +5,7 @@ A rate is episodes per second summed over runs, with exact regret, on all cores.
 
 import sys
 import threading
+from statistics import geometric_mean
 
 import compiled_loops
 import jax
@@ -18,10 +19,6 @@ import ucbvi_jax as uj
 
 RUNS, REPEATS = 256, 3
 AGENT = uj.UCBVI().with_scale(SCALE)
-
-
-def geometric_mean(ratios):
-    return np.exp(np.log(ratios).mean())
 
 
 def with_peak_memory(function, *arguments):

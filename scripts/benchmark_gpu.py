@@ -7,6 +7,7 @@ baselines are timed on one chunk.
 """
 
 import functools
+from statistics import geometric_mean
 
 import cupy
 import fused_kernel
@@ -77,7 +78,7 @@ def main():
         ratios.append(row(name, mdp, 4096, speed))
         most = Job([Cell(mdp, AGENT)], 1000, 2**18, record=2, device="gpu").blocks[0].blueprint.lanes
         row(name, mdp, most, speed)
-    mean = np.exp(np.log(ratios).mean())
+    mean = geometric_mean(ratios)
     print(f"at 4,096 runs: {mean:.1f}x the plain vmap in geometric mean, least {min(ratios):.1f}x")
 
 

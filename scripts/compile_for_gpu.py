@@ -2,7 +2,7 @@
 
     python scripts/compile_for_gpu.py [SEED]
 
-Each agent gets a random shape, and as many runs as fit. Nothing runs, so this says nothing about speed. It fails if a
+Each agent gets a random shape and number of runs. Nothing runs, so this says nothing about speed. It fails if a
 program needs more memory than the engine set aside for it, or copies an agent's counts whole in every episode.
 """
 

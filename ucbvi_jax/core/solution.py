@@ -45,17 +45,22 @@ def policy_regret(mdp: MDP, policy: ArrayLike) -> float:
     policy = np.broadcast_to(np.asarray(policy, float), gaps.shape)
     if not ((policy >= 0).all() and np.allclose(policy.sum(-1), 1) and not (policy * ~mdp.available).any()):
         raise ValueError("the policy must be a distribution over the available actions at every stage and state")
-    return _expected_gaps(mdp, gaps, policy)
+    return _policy_value(mdp, gaps, policy)
 
 
 def uniform_regret(mdp: MDP, solution: Solution) -> float:
     """The regret of playing evenly over the available actions. It is 0 only if every policy is optimal."""
-    policy = mdp.available / mdp.available.sum(-1, keepdims=True)
-    return _expected_gaps(mdp, solution.gaps, np.broadcast_to(policy, solution.gaps.shape))
+    return uniform_value(mdp, solution.gaps)
 
 
-def _expected_gaps(mdp: MDP, gaps: np.ndarray, policy: np.ndarray) -> float:
-    loss = np.zeros(mdp.states)
+def uniform_value(mdp: MDP, rewards: np.ndarray) -> float:
+    """The value of playing evenly over the available actions, for `rewards` (H or 1, S, A)."""
+    return _policy_value(mdp, rewards, mdp.available / mdp.available.sum(-1, keepdims=True))
+
+
+def _policy_value(mdp: MDP, rewards: np.ndarray, policy: np.ndarray) -> float:
+    """V^pi from the start. A table with one stage serves all of them."""
+    values = np.zeros(mdp.states)
     for h in reversed(range(mdp.horizon)):
-        loss = (policy[h] * backup(gaps[h], mdp.expect(h, loss))).sum(-1)
-    return float(mdp.start @ loss)
+        values = (policy[h % len(policy)] * backup(rewards[h % len(rewards)], mdp.expect(h, values))).sum(-1)
+    return float(mdp.start @ values)

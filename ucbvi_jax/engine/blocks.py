@@ -93,11 +93,12 @@ def _fit(
         blueprint, size, _ = sized(lanes)
     else:
         total = sum(runs_per_mdp) if mixed else max(runs_per_mdp)
+        free_on_host = hardware.free_host_bytes()
         count = len(devices) * -(-total // (lanes * len(devices)))
         while True:
             lanes = -(-total // count)
             blueprint, size, on_host = sized(lanes if lanes < 32 else -(-lanes // 32) * 32)
-            excess = max(size / (GPU_SHARE * free), on_host / hardware.free_host_bytes() if mixed else 0)
+            excess = max(size / (GPU_SHARE * free), on_host / free_on_host if mixed else 0)
             if excess <= 1 or lanes == 1:
                 break
             count = max(count + 1, int(count * excess))

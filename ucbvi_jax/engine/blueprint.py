@@ -4,7 +4,7 @@ On the CPU they follow from the problem's shape and not from the number of runs,
 """
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -12,6 +12,8 @@ import numpy as np
 from ucbvi_jax import checks
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.core.stages import StageLoop
+from ucbvi_jax.core.storage import Storage
+from ucbvi_jax.engine.layouts import Dense, DenseRows, Packed
 from ucbvi_jax.mdp import MDP
 
 LAYOUTS = ("dense", "packed")
@@ -86,6 +88,11 @@ class Blueprint:
         # In blocks of 8 runs, LLVM vectorises groups of fewer than 8 along the wrong axis.
         size = 5 if wide else 8
         return -(-slots // size) * size, size
+
+    def storage(self, packed: bool, successors: Any) -> Storage:
+        if packed:
+            return Packed(*self.slots(packed), successors)
+        return (DenseRows if self.slots_last else Dense)(*self.slots(packed))
 
     @property
     def loop(self) -> StageLoop:

@@ -13,7 +13,6 @@ from ucbvi_jax.core.noise import Noise
 from ucbvi_jax.core.parameters import per_run
 from ucbvi_jax.core.task import Task
 from ucbvi_jax.engine.blueprint import Blueprint
-from ucbvi_jax.engine.layouts import Dense, Packed
 
 GPU_WORKSPACE = 2**25  # what XLA may hand to cuBLAS
 
@@ -51,11 +50,10 @@ def _policy(agent: Agent, task: Task) -> Any:
 def _traced_bytes(blueprint: Blueprint, structure: Any, shapes: Any, part: Callable[[Agent, Task], Any]) -> int:
     """The size of one run's `part`, for an agent of this pytree structure."""
     S, A, H = blueprint.shape[:3]
-    slots, group = blueprint.slots(blueprint.packed_counts)
 
     def first_episode() -> Any:
         agent, word = per_run(structure.unflatten(map(jnp.ones, shapes)), 1), jnp.ones(1, jnp.uint32)
-        successors = jnp.zeros((1, slots, A, S, 1), jnp.uint32)
+        successors = jnp.zeros((1, blueprint.slots(packed=True)[0], A, S, 1), jnp.uint32)
         task = Task(
             S,
             A,
@@ -66,7 +64,7 @@ def _traced_bytes(blueprint: Blueprint, structure: Any, shapes: Any, part: Calla
             noise=Noise(word, word),
             rewards=jnp.zeros((1, A, S, 1), jnp.float32) if agent.knows_rewards else None,
             available=jnp.ones((1, A, S, 1), bool) if blueprint.shape.masked else None,
-            storage=Packed(slots, group, successors) if blueprint.packed_counts else Dense(slots, group),
+            storage=blueprint.storage(blueprint.packed_counts, successors),
             count_type=blueprint.count_type,
             loop=blueprint.loop,
         )

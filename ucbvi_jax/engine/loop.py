@@ -101,7 +101,7 @@ def _task(blueprint: Blueprint, inputs: Inputs, streams: list[Noise], episode: A
         noise=streams[_AGENT].fold(episode),
         rewards=world.rewards if inputs.agent.knows_rewards else None,
         available=world.available,
-        storage=world.storage(blueprint, blueprint.packed_counts),
+        storage=blueprint.storage(blueprint.packed_counts, world.successors),
         count_type=blueprint.count_type,
         loop=blueprint.loop,
     )

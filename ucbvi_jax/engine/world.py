@@ -14,11 +14,9 @@ from ucbvi_jax.core.noise import to_normal, to_uniform
 from ucbvi_jax.core.policies import Policy
 from ucbvi_jax.core.sampling import first_above, thresholds
 from ucbvi_jax.core.solution import solve
-from ucbvi_jax.core.storage import Storage
 from ucbvi_jax.core.tables import plane, read
 from ucbvi_jax.core.task import Episode
 from ucbvi_jax.engine.blueprint import Blueprint
-from ucbvi_jax.engine.layouts import Dense, DenseRows, Packed
 from ucbvi_jax.mdp import MDP
 
 
@@ -50,11 +48,6 @@ class World(NamedTuple):
         # Shared successors are read a whole row of runs at a time.
         return world._replace(successors=first.copy()) if (world.successors == first).all() else world
 
-    def storage(self, blueprint: Blueprint, packed: bool) -> Storage:
-        if packed:
-            return Packed(*blueprint.slots(packed), self.successors)
-        return (DenseRows if blueprint.slots_last else Dense)(*blueprint.slots(packed))
-
     def play(self, blueprint: Blueprint, policy: Policy, words: tuple[Array, Array], reward_words: Array) -> Episode:
         """One episode of each run. `words` are (H + 1, runs) random words; the last row picks the start."""
         shape = blueprint.shape
@@ -72,7 +65,7 @@ class World(NamedTuple):
         last, (states, actions, outcomes) = blueprint.loop.scan(step, read(self.start_states, draw), inputs)
         next_states = jnp.concatenate([states[1:], last[None]])
         rewards = self._rewards(shape.noise, stages[:, None], outcomes, actions, states, to_uniform(reward_words))
-        storage = self.storage(blueprint, blueprint.packed_counts)
+        storage = blueprint.storage(blueprint.packed_counts, self.successors)
         slots = storage.slot(outcomes, next_states)
         transitions = storage.index(stages[:, None], slots, actions, states)
         return Episode(states, actions, rewards, next_states, slots, transitions, blueprint.loop)
@@ -83,7 +76,7 @@ class World(NamedTuple):
         It is the value of the policy when the rewards are the gaps V* - Q*. Nothing cancels, so it is never
         negative, and exactly 0 for an optimal policy.
         """
-        shape, storage = blueprint.shape, self.storage(blueprint, blueprint.packed_model)
+        shape, storage = blueprint.shape, blueprint.storage(blueprint.packed_model, self.successors)
         S, A = shape.states, shape.actions
         policy = jax.tree.map(lambda x: jnp.moveaxis(x, 0, -2).reshape(*x.shape[1:-1], -1), policies)
 

@@ -11,8 +11,8 @@ import numpy as np
 from ucbvi_jax import checks
 from ucbvi_jax.envs import settings
 from ucbvi_jax.envs.csv_ids import NUMBER, Ids, read_ids, read_stages
-from ucbvi_jax.envs.csv_table import REQUIRED, Table, read_table, tidy
-from ucbvi_jax.envs.outcomes import BadOutcome, from_outcomes
+from ucbvi_jax.envs.csv_table import Table, read_table, tidy
+from ucbvi_jax.envs.outcomes import BadOutcome, from_outcomes, to_columns
 from ucbvi_jax.envs.termination import from_ending_outcomes
 from ucbvi_jax.files import atomic_write
 from ucbvi_jax.mdp import MDP
@@ -62,10 +62,8 @@ def write_csv(mdp: MDP, path: Path, lossy: bool) -> None:
         raise ValueError(
             f"a CSV file cannot hold {' or '.join(lost)}: write a .npz file, or call to_file with lossy=True"
         )
-    stage, state, action = np.unravel_index(mdp.pairs, mdp.outcome_counts.shape)
-    columns = dict(zip(REQUIRED, (state, action, mdp.successors, mdp.probabilities, mdp.rewards), strict=True))
-    if not mdp.stationary:
-        columns["stage"] = stage
+    columns = to_columns(mdp)
+    state, action = columns["state"], columns["action"]
     if np.flatnonzero(mdp.start).tolist() != [0]:
         columns["start_probability"] = mdp.start[state]
     for column, names, ids in (("state_name", mdp.state_names, state), ("action_name", mdp.action_names, action)):

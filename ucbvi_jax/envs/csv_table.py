@@ -14,6 +14,7 @@ import numpy as np
 
 from ucbvi_jax import checks
 from ucbvi_jax.envs.csv_numbers import NumberReader
+from ucbvi_jax.envs.outcomes import COLUMNS
 
 MAX_FILE_BYTES = 10**9
 MAX_LINE_LENGTH = 10**5
@@ -34,7 +35,6 @@ HEADERS = {
     "state_name": "statename",
     "action_name": "actionname",
 }
-REQUIRED = ("state", "action", "next_state", "probability", "reward")
 NUMBERS = ("probability", "reward", "start_probability")
 _COLUMN_OF = {header: column for column, headers in HEADERS.items() for header in headers.split()}
 
@@ -82,12 +82,12 @@ def _column(header: str) -> str | None:
 
 def _find_header(file: TextIO) -> tuple[int, str, list[str]]:
     """The header's line, delimiter and cells. It is the first line that names all the required columns."""
-    nearest: tuple[int, list[str], list[str]] = (0, list(REQUIRED), [])
+    nearest: tuple[int, list[str], list[str]] = (0, list(COLUMNS), [])
     for line in range(1, HEADER_WITHIN + 1):
         text = file.readline(MAX_LINE_LENGTH)
         for delimiter in ",;\t|":
             cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
-            missing = [column for column in REQUIRED if column not in map(_column, cells)]
+            missing = [column for column in COLUMNS if column not in map(_column, cells)]
             if not missing:
                 while not cells[-1].strip():
                     cells.pop()
@@ -96,7 +96,7 @@ def _find_header(file: TextIO) -> tuple[int, str, list[str]]:
                 nearest = (line, missing, cells)
     line, missing, cells = nearest
     if len(missing) > 3:
-        raise ValueError(f"none of its first {HEADER_WITHIN} lines is a header such as {','.join(REQUIRED)}")
+        raise ValueError(f"none of its first {HEADER_WITHIN} lines is a header such as {','.join(COLUMNS)}")
     raise ValueError(f"line {line}: the header has no column {' or '.join(missing)}, only {', '.join(cells)[:200]}")
 
 

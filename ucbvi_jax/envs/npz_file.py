@@ -13,13 +13,12 @@ import numpy as np
 
 from ucbvi_jax import checks
 from ucbvi_jax.envs.arrays import from_arrays
-from ucbvi_jax.envs.outcomes import from_outcomes
+from ucbvi_jax.envs.outcomes import COLUMNS, from_outcomes, to_columns
 from ucbvi_jax.files import atomic_write
 from ucbvi_jax.mdp import MAX_DENSE_ENTRIES, MDP
 
 FORMAT_KEY, FORMAT_VERSION = "ucbvi_mdp_format", 1
 MAX_ARRAY_BYTES = 8 * MAX_DENSE_ENTRIES
-COLUMNS = ("state", "action", "next_state", "probability", "reward")
 SCALARS = ("states", "actions", "horizon", "noise", "noise_scale", "name")
 USUAL_NAMES = {
     "transitions": "p t transition transitions transition_probabilities transition_matrix",
@@ -56,10 +55,8 @@ def read_npz(
 
 
 def write_npz(mdp: MDP, path: Path) -> None:
-    stage, state, action = np.unravel_index(mdp.pairs, mdp.outcome_counts.shape)
-    listed = ~np.isin(state, mdp.terminal)
-    columns = dict(zip(COLUMNS, (state, action, mdp.successors, mdp.probabilities, mdp.rewards), strict=True))
-    columns |= {} if mdp.stationary else {"stage": stage}
+    columns = to_columns(mdp)
+    listed = ~np.isin(columns["state"], mdp.terminal)
     arrays: dict[str, Any] = {key: column[listed] for key, column in columns.items()}
     for key in (*SCALARS, "start", "reward_range", "state_names", "action_names"):
         if getattr(mdp, key) is not None:

@@ -11,6 +11,7 @@ from ucbvi_jax.envs import settings
 from ucbvi_jax.envs.settings import PROBABILITY_TOLERANCE, normaliser, real_array
 from ucbvi_jax.mdp import MAX_DENSE_ENTRIES, MDP, check_sizes
 
+COLUMNS = ("state", "action", "next_state", "probability", "reward")
 MAX_TERMINAL_PAIRS = 10**7  # each takes room without being listed, so a tiny file could ask for any amount
 
 
@@ -105,6 +106,13 @@ def from_outcomes(
     )
 
 
+def to_columns(mdp: MDP) -> dict[str, np.ndarray]:
+    """The reverse of `from_outcomes`. There is a stage column only if the MDP depends on the stage."""
+    stage, state, action = np.unravel_index(mdp.pairs, mdp.outcome_counts.shape)
+    columns = dict(zip(COLUMNS, (state, action, mdp.successors, mdp.probabilities, mdp.rewards), strict=True))
+    return columns if mdp.stationary else {**columns, "stage": stage}
+
+
 def check_outcome_count(count: int) -> None:
     if count > MAX_DENSE_ENTRIES:
         raise ValueError(f"{count:,} outcomes are past the limit of {MAX_DENSE_ENTRIES:,}")
@@ -120,7 +128,7 @@ def whole_ids(name: str, column: np.ndarray, size: int) -> np.ndarray:
 
 
 def _flattened(shape: tuple[int, int, int], *columns: ArrayLike) -> _Outcomes:
-    names = ("stage", "state", "action", "next_state", "probability", "reward")
+    names = ("stage", *COLUMNS)
     arrays = [real_array(name, column) for name, column in zip(names, columns, strict=True)]
     try:
         count = np.broadcast(*arrays).size

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ucbvi_jax.core.formulas import backup
-from ucbvi_jax.core.solution import solve
+from ucbvi_jax.core.solution import solve, uniform_value
 from ucbvi_jax.envs import settings
 from ucbvi_jax.mdp import MDP
 
@@ -91,20 +90,12 @@ def summarise(mdp: MDP) -> Summary:
         unavailable=int(np.count_nonzero(~mdp.available.all(0))),
         terminal=[settings.label(state, mdp.state_names) for state in mdp.terminal],
         value=solution.value,
-        uniform_value=_uniform_value(mdp),
+        # Not V* minus the regret, which would lose a value as small as the chain's 3^-H.
+        uniform_value=uniform_value(mdp, mdp.mean_rewards),
         smallest_gap=smallest_gap,
         notes=notes,
         fingerprint=mdp.fingerprint,
     )
-
-
-def _uniform_value(mdp: MDP) -> float:
-    """Evaluated directly: V* minus the regret would lose a value as small as the chain's 3^-H."""
-    values, choices = np.zeros(mdp.states), mdp.available.sum(-1)
-    for h in reversed(range(mdp.horizon)):
-        stage = h % mdp.stages
-        values = backup(mdp.mean_rewards[stage], mdp.expect(h, values)).sum(-1) / choices[stage]
-    return float(mdp.start @ values)
 
 
 def _smallest_gap(mdp: MDP, gaps: np.ndarray) -> float | None:

@@ -105,9 +105,10 @@ class Runner:
             retries = self._failed(batch, error)
             advance((0 if retries else batch.size) - sum(counted))
             return retries
+        described = {mdp: describe_mdp(mdp) for mdp in {cell.mdp for cell in job.cells}}
         for index, work in enumerate(batch.works):
             own = slice(index * work.cell.mdps, (index + 1) * work.cell.mdps)
-            facts = settings(job, work.agent, [describe_mdp(cell.mdp) for cell in job.cells[own]])
+            facts = settings(job, work.agent, [described[cell.mdp] for cell in job.cells[own]])
             self._save(work.cell, Result(job.points, regret[own], capped[own], facts))
         checkpoints.remove()
         return []
