@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CHECKS := widths resuming input_limits precision leaping theory exponents tuning lowest_versions
 
-.PHONY: demo test lint bench gpu
+.PHONY: demo test lint check bench gpu
 
 demo: .venv/installed
 	$(BIN)/ucbvi demo
@@ -14,12 +15,19 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# The long checks. `make -k check` goes on after one fails, and `make check-leaping` runs one alone.
+check: $(addprefix check-,$(CHECKS))
+
+check-%: .venv/installed-check
+	PATH="$(abspath $(BIN)):$$PATH" python scripts/check_$*.py
+
 bench: .venv/installed-bench
 	$(BIN)/python scripts/benchmark.py
 
-gpu: .venv/installed-dev .venv/installed-cuda
-	$(BIN)/pip install --quiet cupy-cuda13x
+gpu: .venv/installed-dev .venv/installed-bench-gpu
 	PYTHON=$(BIN)/python scripts/gpu.sh
+
+.PRECIOUS: .venv/installed-%
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
