@@ -1,5 +1,7 @@
 """Intervals of means, medians and shares, and which runs count as stuck."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -7,6 +9,7 @@ from scipy import stats
 import ucbvi_jax as uj
 from ucbvi_jax.analysis.finals import interval_text, stuck_runs
 from ucbvi_jax.analysis.intervals import mean_interval, median_interval, share_bound
+from ucbvi_jax.analysis.worst_case import WorstCase, regret_interval
 from ucbvi_jax.engine.job import recorded_episodes
 from ucbvi_jax.results import RUNS
 
@@ -90,3 +93,19 @@ def test_leaps_widen_the_intervals_of_the_mean_and_the_median():
 )
 def test_numbers_are_rounded_to_their_interval(numbers, text):
     assert interval_text(*numbers) == text
+
+
+def test_intervals_of_what_cannot_be_negative_stop_at_0():
+    finals = np.array([1.0, 1, 1, 1, 1, 1, 1, 1000])[:, None]
+    measures = {"mistakes:epsilon=1": "Mistakes", "return": "Return"}
+    settings = {"leap": 0.1, "measures": {name: {"type": kind} for name, kind in measures.items()}}
+    settings["mdps"] = [{"hash": ""}]
+    result = uj.Result(np.array([5]), finals, np.zeros(8, bool), settings, dict.fromkeys(measures, finals))
+    assert mean_interval(finals).low < 0
+    assert result.final().low == result.final().median_low == 0
+    for name in ("regret", "mistakes:epsilon=1"):
+        assert result.summary(measure=name)[["low", "median_low"]].to_numpy().tolist() == [[0, 0]]
+    assert result.summary(measure="return").low[0] < 0 < result.summary().high[0]
+    assert uj.analysis.paired_difference(result, dataclasses.replace(result, regret=0 * finals)).low < 0
+    case = WorstCase(5, 0.1, finals[:, 0], False, np.array([0.1]), finals.mean(0), True, 0.5)
+    assert regret_interval([case], leap=0).low == 0

@@ -5,14 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ucbvi_jax.analysis.intervals import (
-    final_difference,
-    final_interval,
-    independent_units,
-    leap_allowance,
-    median_interval,
-    share_bound,
-)
+from ucbvi_jax.analysis.intervals import final_difference, final_interval, median_interval, share_bound
 from ucbvi_jax.results import Result
 
 STILL_AS_LARGE = 0.95  # a stuck run's regret per episode, as a share of what it was a quarter earlier
@@ -55,7 +48,7 @@ class Final(NamedTuple):
 
 def final(result: Result) -> Final:
     """See `Result.final`."""
-    median = median_interval(independent_units(result.regret[..., -1:])[:, 0], leap_allowance(result)[-1])
+    median = final_interval(result, estimate=median_interval)
     runs, stuck = result.capped.size, stuck_runs(result)
     count = math.nan if stuck is None else int(stuck.sum())
     regrets = [float(number) for number in (*final_interval(result), *median)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 BANDS = {"mean": "95% confidence interval of the mean", "runs": "middle 95% of runs"}
+NEVER_NEGATIVE = ("Switches", "Mistakes", "SimpleRegret")  # kinds of measure
 TAIL = 0.025  # the chance that is left out at each end
 
 
@@ -23,6 +25,13 @@ class Interval(NamedTuple):
     mean: np.ndarray
     low: np.ndarray
     high: np.ndarray
+
+    def at_least(self, least: float) -> Interval:
+        """The interval of a quantity that is known to be no lower. Cutting it there loses no coverage."""
+        return self._replace(low=np.maximum(self.low, least))
+
+
+Estimate = Callable[[np.ndarray, Any], Interval]  # `mean_interval` or `median_interval`
 
 
 def independent_units(curves: np.ndarray) -> np.ndarray:
@@ -73,14 +82,21 @@ def share_bound(count: float, total: int) -> float:
 def leap_allowance(result: Result, measure: str = "regret") -> np.ndarray:
     """(T,): how far leaps may have moved the mean curve. Their bias stays within the tolerance."""
     # The mean return is N V* minus the mean regret, so the two have one bias.
-    is_return = result.settings.get("measures", {}).get(measure) == {"type": "Return"}
-    return result.leap * abs(independent_units(result.curves("regret" if is_return else measure)).mean(0))
+    curves = result.curves("regret" if _kind(result, measure) == "Return" else measure)
+    return result.leap * abs(independent_units(curves).mean(0))
+
+
+def curve_interval(result: Result, measure: str, estimate: Estimate, points: slice = slice(None)) -> Interval:
+    """The mean or the median at these recorded episodes, with an interval that allows for leaps."""
+    units = independent_units(result.curves(measure)[..., points])
+    interval = estimate(units, leap_allowance(result, measure)[points])
+    return interval.at_least(0) if measure == "regret" or _kind(result, measure) in NEVER_NEGATIVE else interval
 
 
 def curve_band(result: Result, band: str = "mean", measure: str = "regret") -> Interval:
     checks.one_of("band", band, BANDS)
     if band == "mean":
-        return mean_interval(independent_units(result.curves(measure)), leap_allowance(result, measure))
+        return curve_interval(result, measure, mean_interval)
     runs = result.curves(measure).reshape(-1, len(result.episodes))
     return Interval(runs.mean(0), *np.quantile(runs, [TAIL, 1 - TAIL], axis=0))
 
@@ -95,10 +111,9 @@ def paired_difference(result: Result, baseline: Result, measure: str = "regret")
     return mean_interval(independent_units(result.curves(measure) - baseline.curves(measure)), allowance)
 
 
-def final_interval(result: Result, measure: str = "regret") -> Interval:
-    """The mean at the last recorded episode, with its 95% confidence interval."""
-    finals = independent_units(result.curves(measure)[..., -1:])[:, 0]
-    return mean_interval(finals, leap_allowance(result, measure)[-1])
+def final_interval(result: Result, measure: str = "regret", estimate: Estimate = mean_interval) -> Interval:
+    """The mean, or the median, at the last recorded episode, with its 95% confidence interval."""
+    return Interval(*(end[0] for end in curve_interval(result, measure, estimate, slice(-1, None))))
 
 
 def final_difference(result: Result, baseline: Result) -> Interval:
@@ -110,5 +125,10 @@ def summary(result: Result, band: str = "mean", measure: str = "regret") -> pd.D
     import pandas as pd
 
     means = {"episode": result.episodes, **curve_band(result, band, measure)._asdict(), "band": BANDS[band]}
-    median, low, high = median_interval(independent_units(result.curves(measure)), leap_allowance(result, measure))
+    median, low, high = curve_interval(result, measure, median_interval)
     return pd.DataFrame(means | {"median": median, "median_low": low, "median_high": high})
+
+
+def _kind(result: Result, measure: str) -> str | None:
+    """The class of a measure, whatever name the user gave it."""
+    return result.settings.get("measures", {}).get(measure, {}).get("type")

@@ -47,7 +47,7 @@ class WorstCase(NamedTuple):
 def regret_interval(cases: Sequence[WorstCase], leap: float) -> Interval:
     """Each case's mean regret, with a 95% interval that allows for the bias of leaps and of the search."""
     regret, bias = _regret_and_bias(cases, leap)
-    return mean_interval(regret, bias * regret.mean(0))
+    return mean_interval(regret, bias * regret.mean(0)).at_least(0)
 
 
 def fit_cases(values: ArrayLike, cases: Sequence[WorstCase], leap: float) -> PowerLaw:
