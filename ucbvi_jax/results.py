@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from ucbvi_jax.mdp import MDP
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a file whose results all have the same measures, of the same shapes, is written as format 1
 METADATA_KEY = b"ucbvi_jax"
 ROW_GROUP_ENTRIES = 2**24  # Parquet reads a group of rows at once, and indexes its lists with 32 bits
 POINTS = 200  # recorded per curve, at most, by default
@@ -204,7 +204,7 @@ class Result:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the tidy table as Parquet, with the settings as JSON in the file's metadata. `load` reads it."""
-        _write(path, self.columns(), {"shape": self.regret.shape, "settings": self.settings})
+        _write(path, self.columns(), [self], {"shape": self.regret.shape, "settings": self.settings})
 
 
 def with_runs(parts: Sequence[tuple[Result, slice]]) -> Result:
@@ -243,17 +243,19 @@ class Group(NamedTuple):
         parts = [result.columns() for result in self.results]
         rows = [result.regret.size for result in self.results]
         labels = {name: np.repeat(np.array(values, object), rows) for name, values in self.labels.items()}
-        return labels | {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        names = dict.fromkeys(name for part in parts for name in part)
+        return labels | {name: _joined([part.get(name) for part in parts], rows) for name in names}
 
     def to_frame(self) -> pd.DataFrame:
         return _frame(self.columns()).infer_objects()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        header = {
+        header: dict[str, Any] = {
             "shapes": [one.regret.shape for one in self.results],
             "settings": [one.settings for one in self.results],
         }
-        _write(path, self.columns(), {**header, "kind": self.kind, "labels": self.labels, "facts": self.facts})
+        header |= {"kind": self.kind, "labels": self.labels, "facts": self.facts}
+        _write(path, self.columns(), self.results, header)
 
 
 def load(path: str | os.PathLike[str]) -> Result:
@@ -287,12 +289,21 @@ def read(path: str | os.PathLike[str]) -> Result | Group:
             if not is_group:
                 return _from_rows(table, header["shape"], header["settings"], measures)
             parts = [table[start:end] for start, end in itertools.pairwise([0, *ends])]
-            results = [_from_rows(*one, measures) for one in zip(parts, shapes, header["settings"], strict=True)]
+            of_each = measures if isinstance(measures, list) else [measures] * len(parts)
+            results = [_from_rows(*one) for one in zip(parts, shapes, header["settings"], of_each, strict=True)]
             return Group(header["kind"], results, header["labels"], header["facts"])
         except KeyError as error:
             raise ValueError(f"{path} is not a ucbvi_jax result: it lacks {error}") from error
         except (pa.ArrowException, OSError, ValueError, TypeError) as error:
             raise ValueError(f"{path} cannot be read as a result: {error}") from error
+
+
+def _joined(columns: list[Any], rows: list[int]) -> np.ndarray:
+    """One column of several results. If their shapes differ, each row holds an array, or None if it lacks one."""
+    if len({None if column is None else column.shape[1:] for column in columns}) == 1:
+        return np.concatenate(columns)
+    entries = ([None] * count if column is None else column for column, count in zip(columns, rows, strict=True))
+    return np.fromiter(itertools.chain.from_iterable(entries), object)
 
 
 def _frame(columns: dict[str, np.ndarray]) -> pd.DataFrame:
@@ -307,26 +318,35 @@ def _from_rows(table: Any, shape: Sequence[int], settings: dict[str, Any], measu
 
     def array(name: str, entry: Sequence[int] = ()) -> np.ndarray:
         column = table[name].combine_chunks()
-        return np.array(column.flatten() if entry else column).reshape(*shape, *entry)
+        holds_lists = column.type.num_fields > 0
+        return np.array(column.flatten() if holds_lists else column).reshape(*shape, *entry)
 
     episodes = array("episode").reshape(-1, shape[-1])[0].copy()
     measured = {name: array(name, entry) for name, entry in measures.items()}
     return Result(episodes, array("regret"), array("capped")[..., 0], settings, measured)
 
 
-def _write(path: str | os.PathLike[str], columns: dict[str, np.ndarray], header: dict[str, Any]) -> None:
+def _write(
+    path: str | os.PathLike[str], columns: dict[str, np.ndarray], results: Sequence[Result], header: dict[str, Any]
+) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    def flat(values: np.ndarray) -> Any:
-        return values if values.ndim == 1 else pa.FixedSizeListArray.from_arrays(values.ravel(), values[0].size)
+    shapes = [{name: values.shape[one.regret.ndim :] for name, values in one.measures.items()} for one in results]
+    alike = all(own == shapes[0] for own in shapes)
 
-    names = list(columns)
-    measures = {name: columns[name].shape[1:] for name in names[names.index("capped") + 1 :]}
-    header = {"format": FORMAT_VERSION, **header, "measures": measures}
+    def flat(name: str, values: np.ndarray) -> Any:
+        if values.ndim > 1:
+            return pa.FixedSizeListArray.from_arrays(values.ravel(), values[0].size)
+        if values.dtype != object or not any(name in own for own in shapes):
+            return values
+        common = np.result_type(*(one.measures[name] for one in results if name in one.measures))
+        return pa.array([None if entry is None else np.ravel(entry).astype(common) for entry in values])
+
+    header = {"format": 1 if alike else FORMAT_VERSION, **header, "measures": shapes[0] if alike else shapes}
     metadata = {METADATA_KEY: json.dumps({**header, "crc32": _checksum(header)})}
-    table = pa.table({name: flat(values) for name, values in columns.items()}, metadata=metadata)
-    rows = max(1, ROW_GROUP_ENTRIES // (len(names) + sum(map(math.prod, measures.values()))))
+    table = pa.table({name: flat(name, values) for name, values in columns.items()}, metadata=metadata)
+    rows = max(1, ROW_GROUP_ENTRIES // (len(columns) + max(sum(map(math.prod, own.values())) for own in shapes)))
     with atomic_write(path) as file:
         pq.write_table(table, file, rows, compression="zstd", write_page_checksum=True)
 
