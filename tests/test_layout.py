@@ -6,7 +6,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "ucbvi_jax"
 LAYERS = [
-    {"__init__", "checks", "files", "grid_map", "options", "specs"},
+    {"__init__", "checks", "files", "grid_map", "options", "specs", "ulimits"},
     {"mdp"},
     {"core"},
     {"batched"},

@@ -1,7 +1,7 @@
 """What a result can hold beside regret.
 
-A `Total` adds up over all episodes so far. A `Reading` is taken in the recorded episodes alone. Both work in the
-agent's units on the device, and convert to the user's on the host.
+A `Total` adds up over all episodes so far. A `Reading` is taken in the recorded episodes alone. Readings work in
+the agent's units on the device, and convert to the user's on the host.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -30,7 +30,7 @@ class Stretch(NamedTuple):
     """Episodes under one policy: one of them, or a leap of many. Runs are on the last axis."""
 
     episodes: Any
-    earned: Array  # the sum of the rewards received
+    earned: Array  # the sum of the rewards received, in the user's units
     loss: Array  # the regret of each episode, in the user's units
     switched: Array | None  # whether the policy differs from the previous episode's; None for a leap
 
@@ -49,9 +49,11 @@ class Moment(NamedTuple):
 
 
 class Measure(Parameters):
-    def in_user_units(self, values: np.ndarray, mdp: MDP, episodes: np.ndarray) -> np.ndarray:
-        """For `values` (runs, T, ...) at these `episodes` (T,)."""
-        return values
+    reads_values = False  # whether it shows the agent's own values, which a large penalty can blur
+
+    def in_user_units(self, values: np.ndarray, mdp: MDP) -> np.ndarray:
+        """For `values` (runs, T, ...). Whole numbers get 64 bits, so that the user's own sums do not overflow."""
+        return values.astype(np.int64) if np.issubdtype(values.dtype, np.integer) else values
 
 
 class Total(Measure):
@@ -70,9 +72,6 @@ class Return(Total):
 
     def amount(self, stretch: Stretch) -> Array:
         return stretch.earned
-
-    def in_user_units(self, values: np.ndarray, mdp: MDP, episodes: np.ndarray) -> np.ndarray:
-        return _values(values, mdp, steps=mdp.horizon * episodes)
 
 
 class Switches(Total):
@@ -105,19 +104,21 @@ class SimpleRegret(Reading):
     def read(self, moment: Moment) -> Array:
         return moment.regret_of(moment.agent.recommend(moment.memory, moment.task).policy)
 
-    def in_user_units(self, values: np.ndarray, mdp: MDP, episodes: np.ndarray) -> np.ndarray:
+    def in_user_units(self, values: np.ndarray, mdp: MDP) -> np.ndarray:
         return _values(values, mdp, steps=0)
 
 
 class OptimisticValue(Reading):
     """The agent's own value of the start."""
 
+    reads_values = True
+
     def read(self, moment: Moment) -> Array:
         q, values = _q(moment, "optimistic_value"), moment.plan.values
         first = best_value(list(q[0])) if values is None else values[0]
         return sum_rows(jnp.where(moment.start > 0, moment.start * first, 0))
 
-    def in_user_units(self, values: np.ndarray, mdp: MDP, episodes: np.ndarray) -> np.ndarray:
+    def in_user_units(self, values: np.ndarray, mdp: MDP) -> np.ndarray:
         return _values(values, mdp, steps=mdp.horizon)
 
 
@@ -131,10 +132,12 @@ class Visits(Reading):
 class Q(Reading):
     """(H, S, A): the values that the agent acted on, with -inf for unavailable actions."""
 
+    reads_values = True
+
     def read(self, moment: Moment) -> Array:
         return in_lecture_order(_q(moment, "q"), moment.task)
 
-    def in_user_units(self, values: np.ndarray, mdp: MDP, episodes: np.ndarray) -> np.ndarray:
+    def in_user_units(self, values: np.ndarray, mdp: MDP) -> np.ndarray:
         return _values(values, mdp, steps=np.arange(mdp.horizon, 0, -1)[:, None, None])
 
 

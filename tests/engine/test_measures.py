@@ -200,3 +200,104 @@ def test_a_study_adds_runs_to_its_measures_and_notices_an_edited_one(tmp_path, m
     monkeypatch.setitem(globals(), "WEIGHT", 2.0)
     assert np.array_equal(swept(study)["weighted"], 2 * first["weighted"])
     assert uj.studies.table(tmp_path)["mean weighted"][0] == pytest.approx(2 * first["weighted"][:, -1].mean())
+
+
+def row_with_penalty(penalty, noise="none", **options):
+    """Ten states in a row pay 0.1 each, and the last 1. Action 1 moves on too, but costs the penalty. V* is 1.9."""
+    state, action = np.ogrid[:10, :2]
+    rewards = np.where(action == 1, -penalty, np.where(state == 9, 1, 0.1))
+    sizes = {"states": 10, "actions": 2, "horizon": 10}
+    return uj.MDP.from_outcomes(state, action, np.minimum(state + 1, 9), 1, rewards, noise=noise, **sizes, **options)
+
+
+@pytest.mark.parametrize(("penalty", "leap"), [(1e6, None), (1e6, 0.01), (1e9, None)])
+def test_returns_and_values_are_right_beside_a_penalty(penalty, leap):
+    names = ["return", "optimistic_value", "q"]
+    result = uj.simulate(
+        row_with_penalty(penalty), uj.UCBVI(scale=0), 2000, 2, record=[1000], measures=names, leap=leap
+    )
+    assert (np.diff(result.regret) == 0).all()
+    np.testing.assert_allclose(np.diff(result.measures["return"]) / 1000, 1.9, rtol=1e-6)
+    np.testing.assert_allclose(result.measures["optimistic_value"], 1.9, rtol=1e-4)
+    np.testing.assert_allclose(result.measures["q"][..., 9, 9, 0], 1, rtol=1e-4)
+
+
+def test_float32_holds_the_return_beside_a_penalty_and_refuses_the_values():
+    job = {"mdp": row_with_penalty(1e6), "agent": uj.UCBVI(scale=0), "episodes": 2000, "precision": "float32"}
+    earned = uj.simulate(**job, record=[1000], measures=["return"]).measures["return"]
+    np.testing.assert_allclose(np.diff(earned) / 1000, 1.9, rtol=1e-6)
+    with pytest.raises(ValueError, match="optimistic_value would show only rounding"):
+        uj.simulate(**job, measures=["optimistic_value"])
+    with pytest.raises(ValueError, match=r"float64 cannot hold the values.*-inf"):
+        uj.simulate(row_with_penalty(1e20), uj.UCBVI(), 10, measures=["q"])
+
+
+@pytest.mark.parametrize("leap", [None, 0.01])
+def test_a_noisy_return_has_the_mean_and_spread_of_its_noise(leap):
+    mdp, runs = row_with_penalty(1e6, "gaussian", noise_scale=0.1), 256
+    earned = uj.simulate(mdp, uj.UCBVI(scale=0), 200, runs, record=[100], measures=["return"], leap=leap)
+    scores = (np.diff(earned.measures["return"]) - 100 * 1.9) / (0.1 * np.sqrt(100 * 10))
+    assert abs(scores.mean()) < 4 / np.sqrt(runs) and abs(scores.var() - 1) < 4 * np.sqrt(2 / runs)
+
+
+def test_powers_of_counts_do_not_overflow():
+    """One state and one action, so every count is the number of episodes before."""
+    mdp, N = uj.MDP.from_outcomes(0, 0, 0, 1, 1, states=1, actions=1, horizon=2), 100_000
+    measures = {"squares": lambda s: (s.counts**2).sum(), "cubes": lambda s: (s.counts**3).sum(), "visits": "visits"}
+    exact = uj.simulate(mdp, AGENT, N, record=2, measures=measures).measures
+    assert exact["squares"][0, -1] == pytest.approx(2 * (N - 1) ** 2)
+    assert exact["cubes"][0, -1] == pytest.approx(2 * (N - 1) ** 3)
+    assert (exact["visits"][0, -1] ** 2).sum() == 2 * N**2
+
+
+def pair_counts(snapshot):
+    return snapshot.counts.sum(-1)
+
+
+def test_a_comparison_keeps_measures_whose_shapes_differ(tmp_path):
+    agents, mdp = {"per stage": AGENT, "pooled": uj.PSRL()}, uj.envs.river_swim(states=4, horizon=5)
+    results = uj.compare(mdp, agents, 20, 2, record=3, measures=[pair_counts, "return"]).results
+    own = results["pooled"].measures
+    results["one number"] = dataclasses.replace(results["pooled"], measures={"pair_counts": own["return"].astype(int)})
+    results["none"] = dataclasses.replace(results["pooled"], measures={})
+    comparison = uj.Comparison(results, "pooled")
+    comparison.save(tmp_path / "all.parquet")
+    loaded = uj.load(tmp_path / "all.parquet")
+    for label, result in results.items():
+        np.testing.assert_equal(loaded.results[label].measures, result.measures)
+    last = comparison.to_frame().groupby("agent", sort=False).tail(1).pair_counts.tolist()
+    assert [np.shape(entry) for entry in last[:3]] == [(5, 4, 2), (1, 4, 2), ()] and last[3] is None
+    assert last[0].sum() == last[1].sum() == 19 * 5
+
+
+class HoldsModels(uj.Agent):
+    """It explores for ever, and keeps its models in whatever `wrap` makes of a list of them."""
+
+    wrap: object = tuple
+    models: int = 2
+    knows_rewards = True
+
+    def init(self, task):
+        return self.wrap([uj.agents.Model.empty(task)] * self.models)
+
+    def plan(self, memory, task):
+        return uj.agents.Plan(task.uniform())
+
+    def learn(self, memory, task, plan, episode):
+        return self.wrap([model.record(episode) for model in uj.agents.Model.all_within(memory)])
+
+
+class Recommends(HoldsModels):
+    def recommend(self, memory, task):
+        return super().recommend(memory[0], task)
+
+
+def test_simple_regret_finds_the_model_or_asks_for_a_recommendation():
+    def simple_regret(agent):
+        result = uj.simulate(uj.envs.chain(3), agent, 500, 2, record=2, measures=["simple_regret"])
+        return result.measures["simple_regret"][:, -1].tolist()
+
+    for several in HoldsModels(), HoldsModels(lambda models: dict(enumerate(models))):
+        with pytest.raises(ValueError, match=r"several Models.*recommend"):
+            simple_regret(several)
+    assert simple_regret(Recommends()) == simple_regret(HoldsModels(models=1)) == [0, 0]

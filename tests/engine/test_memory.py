@@ -6,6 +6,7 @@ import subprocess
 import sys
 import types
 import weakref
+from unittest import mock
 
 import jax
 import pytest
@@ -128,3 +129,36 @@ def test_a_schedulers_memory_limit_is_kept(membership, limits, tmp_path, monkeyp
     monkeypatch.setattr(hardware, "GROUPS", tmp_path)
     with pytest.raises(ValueError, match="free"):
         Job(cells, 10, 1, device="cpu")
+
+
+LARGE = ["run", "garnet:states=300,actions=20", "--horizon", "1000", "--episodes", "10", "--runs", "64"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces these limits")
+@pytest.mark.parametrize(
+    ("limit", "cause"),
+    [("-v 1000000", "`ulimit -v` allows 1.0 GB, and JAX"), ("-d 300000", "`ulimit -d`"), ("-v 3000000", "are free")],
+)
+def test_a_job_past_a_ulimit_ends_in_one_line(limit, cause):
+    on_one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0))), sys.executable, "-m", "ucbvi_jax", *LARGE]
+    command = ["sh", "-c", f'ulimit {limit}; exec "$@"', "sh", *on_one_core]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=200)
+    assert done.returncode == 2 and len(done.stderr.splitlines()) == 1, done.stderr
+    assert cause in done.stderr and f"ulimit {limit[:2]}" in done.stderr
+
+
+@pytest.mark.parametrize("error", [MemoryError(), jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: 7 bytes")])
+def test_memory_that_runs_out_midway_is_named(error, monkeypatch):
+    monkeypatch.setattr(World, "of", mock.Mock(side_effect=error))
+    with pytest.raises(ValueError, match="ran out of memory"):
+        uj.simulate(uj.envs.chain(2), uj.Uniform(), 2)
+
+
+def test_auto_leaps_on_the_cpu_though_there_is_a_gpu(monkeypatch):
+    asked, cpus = [], jax.local_devices(backend="cpu")
+    monkeypatch.setenv("SLURM_JOB_GPUS", "0")
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(jax, "local_devices", lambda backend: asked.append(backend) or cpus)
+    for options in {"leap": 0.01}, {}, {"leap": 0.01, "device": "gpu"}:
+        Job([Cell(uj.envs.chain(2), uj.UCBVI())], 10, 1, **options)
+    assert asked == ["cpu", "gpu", "gpu"]

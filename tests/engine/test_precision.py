@@ -105,6 +105,7 @@ def test_the_users_jax_settings_change_no_bit():
         "print(uj.audit(problems.awkward(), episodes=5, runs=2).identity_error)"
     )
     strict = {"JAX_ENABLE_X64": "1", "JAX_NUMPY_RANK_PROMOTION": "raise", "JAX_NUMPY_DTYPE_PROMOTION": "strict"}
+    strict |= {"JAX_TRANSFER_GUARD": "disallow", "JAX_DEBUG_NANS": "1", "JAX_DEBUG_INFS": "1", "JAX_DISABLE_JIT": "1"}
     assert run_script(script, **strict) == run_script(script)
 
 

@@ -38,6 +38,11 @@ class Agent(Parameters):
     def recommend(self, memory: Any, task: Task) -> Plan:
         """The policy to use once exploring is over: the best one in the agent's `Model`, or else its usual plan."""
         model = Model.within(memory)
+        if model is None and Model.all_within(memory):
+            raise ValueError(
+                f"{type(self).__name__} holds several Models, so the policy that it recommends is not clear: "
+                "give it a method recommend(self, memory, task) that returns a plan"
+            )
         if model is None:
             return self.plan(memory, task)
         return task.backward_induction(lambda h, values: backup(model.reward(task, h), model.expect(task, h, values)))

@@ -66,9 +66,14 @@ class Model(NamedTuple):
 
     @staticmethod
     def within(memory: Any) -> "Model | None":
-        """The model that an agent's memory is, or has as its field `model`."""
-        model = getattr(memory, "model", memory)
-        return model if isinstance(model, Model) else None
+        """The only model in an agent's memory, or among several the field `model`. None if that is not clear."""
+        models = Model.all_within(getattr(memory, "model", None)) or Model.all_within(memory)
+        return models[0] if len(models) == 1 else None
+
+    @staticmethod
+    def all_within(memory: Any) -> list["Model"]:
+        parts = jax.tree.leaves(memory, is_leaf=lambda part: isinstance(part, Model))
+        return [part for part in parts if isinstance(part, Model)]
 
     def record(self, episode: Episode | Leap) -> "Model":
         """The model after an episode, or after a leap of many."""

@@ -24,6 +24,7 @@ class Snapshot(NamedTuple):
     policy: Array  # (H, S, A)
     q: Array | None  # (H, S, A), if the agent acts on values
     bonus: Array | None  # (H, S, A), if it plans with one; it has no effect at untried pairs
+    # Counts are floats, since the square of a 32-bit count can overflow.
     counts: Array | None  # (H, S, A, S) before this episode, if it keeps a model; (1, S, A, S) if pooled
 
 
@@ -53,4 +54,4 @@ def in_lecture_order(table: Array, task: Task) -> Array:
 
 
 def _dense_counts(model: Model, task: Task) -> Array:
-    return jax.vmap(lambda h: task.storage.dense(model.counts, h))(jnp.arange(len(model.visits))).astype(int)
+    return jax.vmap(lambda h: task.storage.dense(model.counts, h))(jnp.arange(len(model.visits))).astype(float)

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from ucbvi_jax import ulimits
 from ucbvi_jax.cli import compare, demo, run, solve, studies, theory
 
 # JAX 0.10 otherwise dispatches each step of a loop on its own. Only the owner of a process can set this.
@@ -31,6 +32,12 @@ for command in (
     studies.report,
 ):
     app.command()(command)
+
+
+@app.callback()
+def check_limits(context: typer.Context) -> None:
+    if context.invoked_subcommand not in ("solve", "status", "report"):  # these never start JAX
+        ulimits.require_room_for_jax()
 
 
 def main() -> None:

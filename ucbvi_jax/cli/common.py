@@ -34,7 +34,7 @@ MeasureNames = Annotated[
     list[str] | None, Option(help="Something to record beside regret, such as switches. Repeat it for more.")
 ]
 Seed = Annotated[int, Option(help="Picks the random numbers.")]
-Device = Annotated[str, Option(help="auto (a GPU if JAX sees one), cpu or gpu.")]
+Device = Annotated[str, Option(help="auto (a GPU if JAX sees one and the job does not leap), cpu or gpu.")]
 Precision = Annotated[str, Option(help="auto (float32 where it can hold the problem), float32 or float64.")]
 Out = Annotated[Path | None, Option(help="A folder for the results and figures.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that --out already holds.")]

@@ -16,7 +16,7 @@ MEANINGS = {
     "record": "How many log-spaced episodes to record, or the episodes themselves. The last is always kept.",
     "measures": 'What to record beside regret: names such as "switches" and "visits", or functions of a snapshot.',
     "first_run": "The number of the first run, to add runs to earlier ones.",
-    "device": '"auto" (a GPU if JAX sees one), "cpu" or "gpu".',
+    "device": '"auto" (a GPU if JAX sees one and the job does not leap), "cpu" or "gpu".',
     "precision": '"auto" (float32 where it can hold the job), "float32" or "float64".',
     "layout": '"dense" or "packed", to overrule the choice of storage.',
     "progress": "False hides the bar.",

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from ucbvi_jax import ulimits
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.checks import readable_bytes
 from ucbvi_jax.engine import footprint, hardware, precision, widths
@@ -165,6 +166,6 @@ def _fit(
     if size > free:
         raise ValueError(
             f"this job needs {readable_bytes(size)} for a block of {blueprint.lanes} runs, "
-            f"and {readable_bytes(free)} are free on the {storage.platform.upper()}"
+            f"and {readable_bytes(free)} are free on the {storage.platform.upper()}{ulimits.note()}"
         )
     return blueprint, size

@@ -24,6 +24,7 @@ class Facts(NamedTuple):
     optimal_value: float
     uniform_regret: float  # of one episode
     close_calls: CloseCalls
+    value_scale: float  # the size of the values that matter, in the user's units: V*, or the smallest reward
 
 
 _known: weakref.WeakKeyDictionary[MDP, Facts] = weakref.WeakKeyDictionary()
@@ -32,7 +33,9 @@ _known: weakref.WeakKeyDictionary[MDP, Facts] = weakref.WeakKeyDictionary()
 def facts_of(mdp: MDP) -> Facts:
     if mdp not in _known:
         solution = solve(mdp)
-        _known[mdp] = Facts(solution.value, uniform_regret(mdp, solution), _close_calls(mdp, solution))
+        sizes = abs(mdp.rewards)
+        scale = float(max(abs(solution.value), sizes.min(initial=sizes.max(), where=sizes > 0)))
+        _known[mdp] = Facts(solution.value, uniform_regret(mdp, solution), _close_calls(mdp, solution, scale), scale)
     return _known[mdp]
 
 
@@ -41,7 +44,7 @@ def float32_rounding(horizon: int) -> float:
     return 2.0**-24 * horizon * math.sqrt(horizon)
 
 
-def _close_calls(mdp: MDP, solution: Solution) -> CloseCalls:
+def _close_calls(mdp: MDP, solution: Solution, value_scale: float) -> CloseCalls:
     H = mdp.horizon
     gaps = solution.gaps / mdp.reward_span
     close = (gaps > 0) & (gaps < GAP_MARGIN * float32_rounding(H))
@@ -54,9 +57,7 @@ def _close_calls(mdp: MDP, solution: Solution) -> CloseCalls:
         of_best = np.take_along_axis(variance, solution.q[h].argmax(-1)[:, None], -1)
         noise = min(noise, np.sqrt((variance + of_best)[close[h]].min()))
 
-    sizes = abs(mdp.rewards)
-    scale = max(abs(solution.value), sizes.min(initial=sizes.max(), where=sizes > 0)) / mdp.reward_span
-    lost = close & (gaps < 2 * np.spacing(float(H))) & (gaps > NEGLIGIBLE * scale)
+    lost = close & (gaps < 2 * np.spacing(float(H))) & (gaps > NEGLIGIBLE * value_scale / mdp.reward_span)
     return CloseCalls(float(noise), float(gaps.max(initial=0, where=lost)))
 
 

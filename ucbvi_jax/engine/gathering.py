@@ -14,7 +14,7 @@ class Gathered:
     """Tables of shape (cells, runs, ...). Blocks may add to them from several threads."""
 
     def __init__(self, cells: Sequence[Cell], runs: range, points: np.ndarray, measures: Mapping[str, Measure]) -> None:
-        self._cells, self._runs, self._points = cells, runs, points
+        self._cells, self._runs = cells, runs
         # A block holds its totals first, and then its readings.
         self._measures = dict(sorted(measures.items(), key=lambda named: not isinstance(named[1], Total)))
         self.regret = np.empty((len(cells), len(runs), len(points)))
@@ -31,7 +31,7 @@ class Gathered:
             self.regret[cell, numbers[lanes]] = regret[lanes] * mdp.reward_span
             self.capped[cell, numbers[lanes]] = run.capped[lanes]
             for (name, measure), values in zip(self._measures.items(), [*totals, *run.readings], strict=True):
-                converted = measure.in_user_units(values[lanes], mdp, self._points)
+                converted = measure.in_user_units(values[lanes], mdp)
                 self._table(cell, name, converted)[numbers[lanes]] = converted
 
     def _table(self, cell: int, name: str, like: np.ndarray) -> np.ndarray:

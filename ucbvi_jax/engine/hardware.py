@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import jax
 import psutil
 
-from ucbvi_jax import checks
+from ucbvi_jax import checks, ulimits
 
 DEVICES = ("auto", "cpu", "gpu")
 # Slurm sets these in a job that asked for GPUs.
 SLURM_GPUS = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE", "SLURM_GPUS", "SLURM_GPUS_PER_NODE")
 UNREPORTED_BYTES = 4 * 10**9  # taken to be free on a GPU whose allocator keeps no statistics
+OUT_OF_MEMORY = ("RESOURCE_EXHAUSTED", "can't start new thread")  # in the messages of JAX, and of Python
 OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -37,9 +38,15 @@ _VERSION_1 = _GroupFiles(
 _VERSION_2 = _GroupFiles("memory.max", "memory.current", ("active_file", "inactive_file"), ("cpu.max",))
 
 
+def device_for(choice: str, leap: float | None) -> str:
+    """For leaping, "auto" is the CPU: a leap is hundreds of tiny kernels, and no GPU has been timed on them."""
+    return "cpu" if leap and choice == "auto" else choice
+
+
 def find_devices(choice: str) -> list[Any]:
     """This machine's devices of the chosen kind. "auto" is the GPUs if JAX sees any, or if Slurm was asked for any."""
     checks.one_of("device", choice, DEVICES)
+    ulimits.require_room_for_jax()
     if choice == "auto" and any(_slurm_names_a_gpu(variable) for variable in SLURM_GPUS):
         choice = "gpu"
     try:
@@ -60,8 +67,8 @@ def cores() -> int:
 
 
 def free_host_bytes() -> int:
-    """What is free on the machine, and within any limit that Slurm or a container has set."""
-    return min([psutil.virtual_memory().available, *_free_in_groups()])
+    """What is free on the machine, and within any limit that Slurm, a container or `ulimit` has set."""
+    return min([psutil.virtual_memory().available, *_free_in_groups(), *ulimits.free_bytes()])
 
 
 def free_bytes(device: Any) -> int:
@@ -69,6 +76,17 @@ def free_bytes(device: Any) -> int:
         return free_host_bytes()
     stats = device.memory_stats() or {}
     return (stats.get("bytes_limit") or UNREPORTED_BYTES) - stats.get("bytes_in_use", 0)
+
+
+@contextlib.contextmanager
+def explaining_lack_of_memory() -> Iterator[None]:
+    """Memory can still run out after a job was checked, as when another process takes it."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, MemoryError) or any(sign in str(error) for sign in OUT_OF_MEMORY):
+            raise ValueError(f"the job ran out of memory{ulimits.note()}: {error}") from error
+        raise
 
 
 def _slurm_names_a_gpu(variable: str) -> bool:

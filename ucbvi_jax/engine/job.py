@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from ucbvi_jax import checks
+from ucbvi_jax import checks, ulimits
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.engine import footprint, hardware, widths
 from ucbvi_jax.engine.advancing import BlockRun, Listener
@@ -20,7 +20,7 @@ from ucbvi_jax.engine.jax_settings import engine_settings, refuse_forked_process
 from ucbvi_jax.engine.leaping.advancing import LeapRun
 from ucbvi_jax.engine.loop import Inputs, Observer, Streams
 from ucbvi_jax.engine.measuring import Measuring
-from ucbvi_jax.engine.precision import PRECISIONS
+from ucbvi_jax.engine.precision import PRECISIONS, require_values
 from ucbvi_jax.engine.saving import Checkpoints, Saver
 from ucbvi_jax.engine.world import World
 from ucbvi_jax.mdp import MDP
@@ -75,15 +75,16 @@ class Job:
         self.runs = range(first_run, first_run + checks.whole_number("runs", runs, most=MAX_RUNS))
         self.points = recorded_episodes(record, self.episodes)
         self.measures = by_name(measures)
+        self.devices = hardware.find_devices(hardware.device_for(device, self.leap))
         per_point = footprint.measured_entries(cells, tuple(self.measures.values()), bool(self.leap))
         self.result_bytes = 8 * len(cells) * len(self.runs) * (len(self.points) * (1 + per_point) + 4)
         self.measured: list[dict[str, np.ndarray]] = []  # for each cell, once the job has run
         if 2 * self.result_bytes > (free := hardware.free_host_bytes()):
             needed, free_size = checks.readable_bytes(2 * self.result_bytes), checks.readable_bytes(free)
             raise ValueError(
-                f"the results need {needed}, and {free_size} are free: use fewer runs, recorded points or measures"
+                f"the results need {needed}, and {free_size} are free{ulimits.note()}: "
+                "use fewer runs, recorded points or measures"
             )
-        self.devices = hardware.find_devices(device)
         # Users' observers and measures may sum an axis, which rounds by the width of the block.
         may_narrow = observer is None and all(measure.built_in for measure in self.measures.values())
         runs_per_core = len(cells) * len(self.runs) / (cores or hardware.cores()) if may_narrow else None
@@ -93,6 +94,9 @@ class Job:
         )
         self.blocks = cut(cells, self.runs, self.devices, request)
         self.precisions = {int(i): block.blueprint.precision for block in self.blocks for i in np.unique(block.cells)}
+        for name in (name for name, measure in self.measures.items() if measure.reads_values):
+            for index, chosen in self.precisions.items():
+                require_values(cells[index].mdp, chosen, name)
         self.workers = min(len(self.devices), len(self.blocks))
         if self.devices[0].platform == "cpu":
             fitting = max(1, (free - self.result_bytes) // max(block.bytes for block in self.blocks))
@@ -112,6 +116,7 @@ class Job:
         """Episodes, summed over runs."""
         return len(self.cells) * len(self.runs) * self.episodes
 
+    @hardware.explaining_lack_of_memory()
     def run(
         self,
         progress: Callable[[int], None] = lambda episodes: None,

@@ -69,7 +69,7 @@ def start(blueprint: Blueprint, inputs: Inputs) -> State:
 
     def moment(visits: Any) -> Moment:
         words = jnp.zeros((task.horizon + 1, task.runs), jnp.uint32)
-        episode = world.play(blueprint, task.uniform(), (words, words), words[1:])
+        episode, _ = world.play(blueprint, task.uniform(), (words, words), words[1:])
         return moment_of(blueprint, world, agent, memory, task, episode, visits)
 
     if inputs.measuring:
@@ -87,7 +87,7 @@ def advance(
         (memory, notebook, capped), (number, words, reward_words) = state, draws
         task = task_for(blueprint, inputs, number, noise.agent.fold(number))
         plan = agent.plan(memory, task)
-        episode = world.play(blueprint, plan.policy, words, reward_words)
+        episode, user_rewards = world.play(blueprint, plan.policy, words, reward_words)
         observed = observer and observer(inputs.context, memory, task, plan, episode)
         # A last batch may run past the last episode; what it does there must not count.
         capped &= _at_cap(agent.first_cap(task.horizon), plan, episode) | (number >= inputs.episodes)
@@ -96,7 +96,7 @@ def advance(
         if notebook and reads:
             notebook, memory = _read_if_recorded(blueprint, inputs, notebook, memory, task, episode)
         learned = jax.tree.map(_in_own_precision, agent.learn(memory, task, plan, episode), memory)
-        return State(learned, notebook, capped), (plan.policy, episode.rewards, observed)
+        return State(learned, notebook, capped), (plan.policy, user_rewards, observed)
 
     def play_batch(reads: bool, state: State, index: Array) -> tuple[State, Record]:
         numbers = first + index * blueprint.batch + jnp.arange(blueprint.batch, dtype=jnp.int32)

@@ -13,6 +13,7 @@ from ucbvi_jax.mdp import MDP
 PRECISIONS = ("auto", "float32", "float64")
 LONGEST_FLOAT32_HORIZON = 1000  # past it, rounding over the stages could show in a policy's value
 NOISE_MARGIN = 4  # float32 is trusted with a close call whose sampling error is this many times the rounding
+VALUE_ERROR = 1e-3  # the most that rounding may move the agent's values, as a share of those that matter
 
 
 def choose(mdp: MDP, agent: Agent, episodes: int, asked: str = "auto", leaping: bool = False) -> str:
@@ -30,6 +31,8 @@ def choose(mdp: MDP, agent: Agent, episodes: int, asked: str = "auto", leaping: 
     sampling_error = calls.noise / math.sqrt(most_visits(agent, episodes, mdp.horizon))
     if sampling_error < NOISE_MARGIN * float32_rounding(mdp.horizon):
         return "float64"
+    if agent.sees_rewards and not holds_values(mdp, "float32"):
+        return "float64"
     return least(agent, episodes, mdp.horizon, asked, leaping)
 
 
@@ -41,6 +44,25 @@ def least(agent: Agent, episodes: int, horizon: int, asked: str, leaping: bool) 
         return "float64" if leaping else asked
     too_long = most_visits(agent, episodes, horizon) > agent.float32_visits(horizon)
     return "float64" if too_long or horizon > LONGEST_FLOAT32_HORIZON else "float32"
+
+
+def holds_values(mdp: MDP, precision: str) -> bool:
+    """Whether the agent's values mean something in the user's units.
+
+    Mapping rewards onto [0, 1] adds the size of the lowest one to all of them, and their rounding grows with it.
+    """
+    rounding = float32_rounding(mdp.horizon) * (1 if precision == "float32" else 2.0**-29)
+    scale = facts_of(mdp).value_scale
+    return scale == 0 or rounding * abs(mdp.reward_range[0]) <= VALUE_ERROR * scale
+
+
+def require_values(mdp: MDP, precision: str, measure: str) -> None:
+    if not holds_values(mdp, precision):
+        advice = 'use precision="auto"' if precision == "float32" else "mark forbidden actions with a reward of -inf"
+        raise ValueError(
+            f"{measure} would show only rounding, since {precision} cannot hold the values of {mdp.name} beside its "
+            f"reward of {mdp.reward_range[0]:g}: {advice}"
+        )
 
 
 def label(precisions: Iterable[str]) -> str:

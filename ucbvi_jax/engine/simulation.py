@@ -134,7 +134,7 @@ def _stacked(measured: list[dict[str, numpy.ndarray]]) -> dict[str, numpy.ndarra
 
 
 def _describe_mdp(mdp: MDP) -> dict[str, Any]:
-    value, uniform, _ = facts_of(mdp)
+    value, uniform, *_ = facts_of(mdp)
     sizes = {"states": mdp.states, "actions": mdp.actions, "horizon": mdp.horizon}
     facts = {"optimal_value": value, "uniform_regret": uniform, "every_policy_optimal": uniform == 0}
     return {"name": mdp.name, "hash": mdp.fingerprint, **sizes, "reward_range": list(mdp.reward_range), **facts}

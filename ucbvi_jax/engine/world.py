@@ -36,6 +36,8 @@ class World(NamedTuple):
     gaps: Array  # (H, A, S, ·)
     noise_scale: Array  # (·,)
     reward_span: Array  # (·,): of the user's rewards
+    lowest_reward: Array  # (·,): the user's
+    user_rewards: Array  # (stages, outcomes or 1, A, S, ·): in the user's units, where a penalty blurs no other reward
     reward_variances: Array | None = None  # (stages, A, S, ·), when leaping
 
     @staticmethod
@@ -51,8 +53,13 @@ class World(NamedTuple):
         # Shared successors are read a whole row of runs at a time.
         return world._replace(successors=first.copy()) if (world.successors == first).all() else world
 
-    def play(self, blueprint: Blueprint, policy: Policy, words: tuple[Array, Array], reward_words: Array) -> Episode:
-        """One episode of each run. `words` are (H + 1, runs) random words; the last row picks the start."""
+    def play(
+        self, blueprint: Blueprint, policy: Policy, words: tuple[Array, Array], reward_words: Array
+    ) -> tuple[Episode, Array]:
+        """One episode of each run, and its rewards in the user's units.
+
+        `words` are (H + 1, runs) random words, of which the last row picks the start.
+        """
         shape, loop = blueprint.shape, blueprint.loop
 
         def step(carry: tuple[Array, Array], inputs: tuple[Array, ...]) -> tuple[Any, tuple[Array, ...]]:
@@ -70,12 +77,13 @@ class World(NamedTuple):
         first = read(self.start_states, draw), loop.scratch(1, 1, blueprint.lanes, jnp.uint32)
         (last, _), (states, actions, outcomes) = loop.scan(step, first, (stages, words[0][:-1], words[1][:-1]))
         next_states = jnp.concatenate([states[1:], last[None]])
-        rewards = self._rewards(shape.noise, stages[:, None], outcomes, actions, states, to_uniform(reward_words))
+        steps = stages[:, None], outcomes, actions, states
+        rewards, user_rewards = self._rewards(shape.noise, *steps, to_uniform(reward_words))
         storage = blueprint.storage(blueprint.packed_counts, self.successors)
         slots = storage.slot(outcomes, next_states)
         transitions = storage.index(stages[:, None], slots, actions, states)
         sizes = Sizes(shape.states, shape.actions, shape.horizon, blueprint.lanes)
-        return Episode(states, actions, rewards, next_states, slots, transitions, sizes, loop)
+        return Episode(states, actions, rewards, next_states, slots, transitions, sizes, loop), user_rewards
 
     def regret(self, blueprint: Blueprint, policies: Policy) -> Array:
         """(episodes, runs): V* - V^pi for policies stacked over episodes.
@@ -111,21 +119,29 @@ class World(NamedTuple):
             return add(nothing, (successors,), moves)
         return nothing.at[successors[..., 0]].add(moves, mode="promise_in_bounds")
 
-    def _rewards(self, noise: str, h: Array, outcomes: Array, actions: Array, states: Array, uniform: Array) -> Array:
+    def _rewards(
+        self, noise: str, h: Array, outcomes: Array, actions: Array, states: Array, uniform: Array
+    ) -> tuple[Array, Array]:
+        """The steps' rewards in the agent's units, and in the user's."""
         if self.outcome_rewards is None:
             means = read(self.rewards, h, actions, states)
         else:
             means = read(self.outcome_rewards, h, outcomes, actions, states)
         if noise == "bernoulli":
-            return (uniform < means).astype(float)
-        return means + self.noise_scale * to_normal(uniform) if noise == "gaussian" else means
+            coins = (uniform < means).astype(float)
+            return coins, self.lowest_reward + coins * self.reward_span
+        user_means = read(self.user_rewards, h, outcomes, actions, states)
+        if noise == "gaussian":
+            errors = self.noise_scale * to_normal(uniform)
+            return means + errors, user_means + errors * self.reward_span
+        return means, user_means
 
 
 def _tables(mdp: MDP, blueprint: Blueprint) -> World:
     shape, real = blueprint.shape, np.dtype(blueprint.precision)
     # Solved in the user's units: mapping rewards onto [0, 1] beside a large penalty would round the gaps.
-    span = mdp.reward_span
-    gaps, mdp = solve(mdp).gaps / span, mdp.rescaled()
+    given, span = mdp, mdp.reward_span
+    gaps, mdp = solve(given).gaps / span, given.rescaled()
     position = np.arange(len(mdp.pairs)) - mdp.offsets[mdp.pairs]
 
     def padded(column: np.ndarray, slots: np.ndarray, width: int) -> np.ndarray:
@@ -147,6 +163,7 @@ def _tables(mdp: MDP, blueprint: Blueprint) -> World:
     else:
         probabilities = arranged(padded(mdp.probabilities, mdp.successors, blueprint.slots(packed=False)[0]))
     starts = np.argsort(mdp.start == 0, kind="stable")[: shape.starts]
+    user_rewards = padded(given.rewards, position, width) if shape.outcome_rewards else given.mean_rewards[..., None]
     tables: dict[str, Any] = dict(
         start=mdp.start[:, None].astype(real),
         start_limits=thresholds(mdp.start[starts])[:, None].astype(real),
@@ -159,6 +176,8 @@ def _tables(mdp: MDP, blueprint: Blueprint) -> World:
         available=arranged(mdp.available, bool) if shape.masked else None,
         gaps=arranged(gaps),
         reward_span=np.array([span], real),
+        lowest_reward=np.array(given.reward_range[:1], real),
+        user_rewards=arranged(user_rewards),
         noise_scale=np.array([mdp.noise_scale], real),
     )
     if blueprint.leaping:

@@ -55,6 +55,18 @@ class Flows:
         stages = jnp.arange(self.blueprint.shape.horizon, dtype=jnp.int32)
         return lax.scan(stage, (self._starts(), carry), stages)[0][1]
 
+    def earned(self, flow: Flow) -> Array:
+        """(runs,): the sum of a stage's rewards, in the user's units."""
+        world, kind = self.world, self.blueprint.shape.noise
+        times, means = self._by_reward(flow.stage, flow.tries, flow.counts)
+        if kind == "bernoulli":
+            sums = world.lowest_reward * flow.tries + world.reward_span * flow.reward_sums
+        else:
+            sums = total(list(times * plane(world.user_rewards, flow.stage)))
+        if kind == "gaussian":
+            sums += world.reward_span * (flow.reward_sums - total(list(times * means)))
+        return tables.sum_rows(tables.sum_rows(sums))
+
     def _starts(self) -> Array:
         """(S, runs): how many episodes start in each state."""
         shape = self.blueprint.shape
@@ -101,12 +113,15 @@ class Flows:
         first = _Turns(jnp.int32(0), jnp.full(at_state.shape, -1, jnp.int32), at_state, nothing)
         return lax.while_loop(lambda turns: (turns.waiting > 0).any() & (turns.taken < A), turn, first).counts
 
+    def _by_reward(self, stage: Array, tries: Array, counts: Array) -> tuple[Array, Array]:
+        """(slots or 1, A, S, runs) each: how often each mean reward was due, and that mean."""
+        if self.world.outcome_rewards is None:
+            return tries[None], plane(self.world.rewards, stage)[None]
+        return counts, plane(self.world.outcome_rewards, stage)
+
     def _reward_sums(self, stage: Array, tries: Array, counts: Array) -> tuple[Array, Array]:
         """(A, S, runs) each: the sum of the rewards, and of their squares."""
-        if self.world.outcome_rewards is None:
-            times, means = tries[None], plane(self.world.rewards, stage)[None]
-        else:
-            times, means = counts, plane(self.world.outcome_rewards, stage)
+        times, means = self._by_reward(stage, tries, counts)
         kind, noise = self.blueprint.shape.noise, self.noise.fold(stage)
         if kind == "bernoulli":
             ones = total(list(binomial(times, means, _words(noise, 0, *times.shape[:-1]))))

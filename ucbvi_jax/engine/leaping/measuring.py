@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ucbvi_jax.batched.leap import Flow
-from ucbvi_jax.batched.tables import only_if, set_plane, sum_rows
+from ucbvi_jax.batched.tables import only_if, set_plane
 from ucbvi_jax.engine.leaping.flows import Flows
 from ucbvi_jax.engine.measuring import Measuring, Notebook
 from ucbvi_jax.measures import Moment, Return, Visits
@@ -33,9 +33,13 @@ def learn_and_count(
     nothing = jnp.zeros_like(done), None if notebook.visits is None else jnp.zeros_like(notebook.visits)
     counted = []
 
+    def count(counts: tuple[Array, Any], flow: Flow) -> tuple[Array, Any]:
+        earned, tries = counts
+        return earned + flows.earned(flow), None if tries is None else set_plane(tries, flow.stage, flow.tries)
+
     # The flows are drawn once, for the agent and the measures together.
     def fold(take: Callable[[Any, Flow], Any], start: Any) -> Any:
-        taken, counts = flows.fold(lambda pair, flow: (take(pair[0], flow), _count(pair[1], flow)), (start, nothing))
+        taken, counts = flows.fold(lambda pair, flow: (take(pair[0], flow), count(pair[1], flow)), (start, nothing))
         counted.append(counts)
         return taken
 
@@ -55,12 +59,6 @@ def learn_and_count(
 
     readings = only_if((shares > 0).any(), interpolate, notebook.readings)
     return learned, notebook._replace(visits=notebook.visits + tries, readings=readings), earned
-
-
-def _count(counts: tuple[Array, Any], flow: Flow) -> tuple[Array, Any]:
-    earned, tries = counts
-    earned += sum_rows(sum_rows(flow.reward_sums))
-    return earned, None if tries is None else set_plane(tries, flow.stage, flow.tries)
 
 
 def _shares(measuring: Measuring, done: Array, length: Array) -> Array:
