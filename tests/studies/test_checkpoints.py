@@ -1,6 +1,9 @@
 """Interrupted sweeps go on where they stopped, however their runs are cut into blocks the second time."""
 
 import dataclasses
+import errno
+import os
+import shutil
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,9 +15,12 @@ from ucbvi_jax.engine import blocks, hardware, sketch, widths
 from ucbvi_jax.engine.advancing import BlockRun, _added_in_order
 from ucbvi_jax.engine.blueprint import Shape, choose_storage
 from ucbvi_jax.engine.leaping.advancing import LeapRun
+from ucbvi_jax.studies import checkpoints, store
 from ucbvi_jax.studies.checkpoints import CheckpointFolder
+from ucbvi_jax.studies.dispatch import Runner
 
 LONG = dataclasses.replace(STUDY, episodes=10_000)  # three calls to the device
+ONE = dataclasses.replace(LONG, agents=["ucbvi:scale=0.1"])
 
 
 @pytest.fixture
@@ -43,7 +49,8 @@ def resume(monkeypatch):
     """Finishes a sweep, and returns the episodes that it played, summed over runs."""
     absorb = BlockRun._absorb
 
-    def resume(study, folder):
+    def resume(study, folder, dropped=0):
+        """`dropped` counts the unfinished cells that the study no longer has. Only they keep checkpoints."""
         played = []
 
         def counted(run, record, count, listener):
@@ -53,7 +60,7 @@ def resume(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(BlockRun, "_absorb", counted)
             assert sweep(study, folder, checkpoint_seconds=0).complete
-        assert not (folder / "checkpoints").exists()
+        assert (folder / "checkpoints").exists() == bool(dropped) and len(list(folder.glob("checkpoints/*"))) == dropped
         return sum(played)
 
     return resume
@@ -64,7 +71,8 @@ def test_other_neighbours_keep_a_cells_progress(tmp_path, interrupt, resume, sca
     saved_per_cell = interrupt(LONG, tmp_path) // len(SCALES)
     study = dataclasses.replace(LONG, agents=[{"name": "ucbvi", "scale": scales}])
     kept = len(set(scales) & set(SCALES))
-    assert resume(study, tmp_path) == len(scales) * LONG.runs * LONG.episodes - kept * saved_per_cell
+    played = resume(study, tmp_path, dropped=len(SCALES) - kept)
+    assert played == len(scales) * LONG.runs * LONG.episodes - kept * saved_per_cell
     assert curves(tmp_path) == expected(LONG, scales=scales)
 
 
@@ -95,6 +103,67 @@ def test_cells_of_several_mdps_go_on_with_more_runs(tmp_path, interrupt, resume)
     saved, study = interrupt(study, tmp_path), dataclasses.replace(study, runs=3)
     assert resume(study, tmp_path) == 9 * LONG.episodes - saved
     assert curves(tmp_path) == expected(study, seeds=[0, 1, 2], scales=[0.1])
+
+
+@pytest.mark.parametrize(("before", "after"), [(2, 10), (10, 2)])
+def test_runs_go_on_when_their_mdps_begin_or_cease_to_share_blocks(tmp_path, interrupt, resume, before, after):
+    study = dataclasses.replace(ONE, envs=[GARNET | {"mdps": 3}], runs=before)
+    saved, study = interrupt(study, tmp_path), dataclasses.replace(study, runs=after)
+    if after < before:
+        assert sweep(study, tmp_path).complete
+        study = dataclasses.replace(study, runs=before)
+        assert resume(study, tmp_path) == (before - after) * (3 * LONG.episodes - saved // before)
+    else:
+        assert resume(study, tmp_path) == 3 * after * LONG.episodes - saved
+    np.testing.assert_allclose(curves(tmp_path), expected(study, seeds=[0, 1, 2], scales=[0.1]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("change", [{"episodes": 100}, {"seed": 6}, {"agents": ["ucbvi:scale=0.3"]}], ids=str)
+def test_a_cell_keeps_its_checkpoints_while_the_study_leaves_it_out(tmp_path, interrupt, resume, change):
+    saved = interrupt(ONE, tmp_path)
+    for _ in range(2):  # the second sweep has nothing to run
+        assert sweep(dataclasses.replace(ONE, **change), tmp_path).complete
+    assert resume(ONE, tmp_path) == ONE.runs * ONE.episodes - saved
+
+
+@pytest.mark.parametrize("scale", [0.1, "tune"])
+@pytest.mark.parametrize("fewer", [32, 63])
+def test_asking_for_fewer_runs_keeps_the_others(tmp_path, monkeypatch, resume, scale, fewer):
+    study = dataclasses.replace(STUDY, agents=[{"name": "ucbvi", "scale": scale}], runs=64, tuning_runs=16)
+    with monkeypatch.context() as patch:
+        patch.setattr(Runner, "_save", lambda *given: None)
+        assert not sweep(study, tmp_path, checkpoint_seconds=0).complete
+    assert sweep(dataclasses.replace(study, runs=fewer), tmp_path).complete
+    assert resume(study, tmp_path) == 0
+    assert curves(tmp_path) == expected(study, scales=uj.studies.table(tmp_path).scale)
+
+
+def test_runs_that_could_not_be_stored_keep_their_checkpoints(tmp_path, monkeypatch, resume):
+    study, run = dataclasses.replace(ONE, episodes=300, runs=25), Runner.run
+    sweep(dataclasses.replace(study, runs=10), tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(Runner, "run", lambda *given: shutil.rmtree(tmp_path / "results") or run(*given))
+        assert "earlier runs were lost" in sweep(study, tmp_path, checkpoint_seconds=0).outcomes[0].detail
+    assert resume(study, tmp_path) == 10 * study.episodes
+
+
+def test_a_read_error_fails_the_cell_and_spares_its_checkpoint(tmp_path, monkeypatch, interrupt, resume):
+    def stale(*arguments, **options):
+        raise OSError(errno.ESTALE, os.strerror(errno.ESTALE))
+
+    saved = interrupt(ONE, tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "load", stale)
+        patch.setattr(store, "RETRY_SECONDS", ())
+        assert "Stale" in sweep(ONE, tmp_path).outcomes[0].detail
+    assert resume(ONE, tmp_path) == ONE.runs * ONE.episodes - saved
+
+
+def test_checkpoints_that_outlived_their_cell_are_removed(tmp_path, monkeypatch, resume):
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoints, "remove_if_stored", lambda *given: None)
+        sweep(STUDY, tmp_path, checkpoint_seconds=0)
+    assert any(tmp_path.glob("checkpoints/*/*.npz")) and resume(STUDY, tmp_path) == 0
 
 
 class Counting(uj.QLearning):

@@ -1,6 +1,8 @@
 """Checkpoints inside long cells. Each cell has its own NumPy archives, with one row for each run in them."""
 
 import collections
+import contextlib
+import dataclasses
 import logging
 import shutil
 import threading
@@ -18,11 +20,12 @@ from ucbvi_jax.files import atomic_write
 from ucbvi_jax.studies.cells import StudyCell
 from ucbvi_jax.studies.hashing import digest
 from ucbvi_jax.studies.provenance import Origin
-from ucbvi_jax.studies.store import patiently
+from ucbvi_jax.studies.store import is_read_error, patiently
 
 FORMAT_VERSION = 2
 SECONDS = 30.0  # between checkpoints, by default
 LABELS = ("kind", "places", "numbers")  # the arrays of a file that say whose rows it holds
+TRIAL = "trying-"  # begins the name of each folder that holds runs made to tune a cell
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +43,11 @@ class _Latest(NamedTuple):
 
 
 class CheckpointFolder:
-    """The engine's `Checkpoints` for a job of these cells. They only save time, so no trouble with one stops it."""
+    """The engine's `Checkpoints` for a job of these cells.
+
+    A file that is damaged or cannot be written does not stop the job. A read error does, since the job would
+    otherwise start those runs again and overwrite a sound file.
+    """
 
     def __init__(
         self, study_folder: Path, cells: Sequence[StudyCell], origin: Origin, seconds: float, began: float | None = None
@@ -59,11 +66,12 @@ class CheckpointFolder:
 
     def progress(self, block: Block) -> np.ndarray:
         with self._lock:
-            return np.array([self._latest[run].done if run in self._latest else 0 for run in self._runs(block)])
+            return np.array([self._done(run) for run in self._saved_runs(block)])
 
     def load(self, block: Block) -> Saved | None:
-        runs, lanes_by_path = self._runs(block), collections.defaultdict(list)
+        lanes_by_path = collections.defaultdict(list)
         with self._lock:
+            runs = self._saved_runs(block)
             if not all(run in self._latest for run in runs):
                 return None
             for lane, run in enumerate(runs):
@@ -112,6 +120,18 @@ class CheckpointFolder:
             if run not in self._latest or self._latest[run].done <= done:
                 self._latest[run] = _Latest(path, done)
 
+    def _done(self, run: _Run) -> int:
+        return self._latest[run].done if run in self._latest else 0
+
+    def _saved_runs(self, block: Block) -> list[_Run]:
+        """The block's runs, each under the kind in which it has got furthest.
+
+        MDPs share blocks only if they have few runs, so a change in the number of runs can change the kind. The state
+        is laid out alike in both, and they differ only in rounding.
+        """
+        other = block._replace(blueprint=dataclasses.replace(block.blueprint, mixed=not block.blueprint.mixed))
+        return [max(pair, key=self._done) for pair in zip(self._runs(block), self._runs(other), strict=True)]
+
     def _runs(self, block: Block) -> list[_Run]:
         kind = digest([FORMAT_VERSION, self.origin, block.blueprint.arithmetic])
         owners = [self._owners[cell] for cell in block.cells[: block.used]]
@@ -119,9 +139,22 @@ class CheckpointFolder:
         return [_Run(folder, kind, place, number) for (folder, place), number in zip(owners, numbers, strict=True)]
 
 
-def remove(study_folder: Path, cell: StudyCell | None = None) -> None:
-    """Delete one cell's checkpoints, or all."""
-    shutil.rmtree(_folder(study_folder, cell) if cell else study_folder / "checkpoints", ignore_errors=True)
+def remove_if_stored(study_folder: Path, cell: StudyCell) -> None:
+    """Delete the checkpoints of a finished cell, unless they hold runs beyond those that it asks for.
+
+    The runs that tuned it do not count, since its result holds the scale that they chose.
+    """
+    folder = _folder(study_folder, cell)
+    paths = [path for path in folder.rglob("*.npz") if not path.parent.name.startswith(TRIAL)]
+    with contextlib.suppress(OSError):  # a file that cannot be read now may hold such runs
+        headers = [_read(path, ["numbers"]) for path in paths]
+        if all(header["numbers"].max() < cell.runs for header in headers if header):
+            shutil.rmtree(folder)
+
+
+def remove_if_empty(study_folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        (study_folder / "checkpoints").rmdir()
 
 
 def _folder(study_folder: Path, cell: StudyCell) -> Path:
@@ -148,5 +181,7 @@ def _read(path: Path, names: Sequence[str] | None = None) -> Saved | None:
     except FileNotFoundError:
         return None
     except Exception as error:  # zipfile has no single error for damaged input
+        if is_read_error(error):
+            raise
         log.warning("%s is damaged (%s); its runs start again", path, error)
         return None

@@ -113,7 +113,6 @@ class Runner:
         results = assemble(job, regret, capped, counts, mdp_axis=counts[0] > 1)
         for work, result in zip(batch.works, results, strict=True):
             self._save(work.cell, choice.noted_in(result) if choice else result)
-            checkpoints.remove(self.store.folder, work.cell)
         return []
 
     def _choose(self, work: Work, job: Job, simulate: tuned.Simulate) -> Choice:
@@ -135,6 +134,7 @@ class Runner:
         whole = dataclasses.replace(whole, settings=new.settings | {"first_run": 0, "key": cell.key})
         whole.save(self.store.result_path(cell))
         self.store.failure_path(cell).unlink(missing_ok=True)
+        checkpoints.remove_if_stored(self.store.folder, cell)
         log.info("done: %s", cell)
 
     def _failed(self, batch: Batch, error: Exception) -> list[Batch]:

@@ -11,7 +11,7 @@ import traceback
 import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeGuard, TypeVar
 
 from ucbvi_jax import results
 from ucbvi_jax.files import atomic_write
@@ -160,14 +160,18 @@ def patiently(read: Callable[[], Content]) -> Content:
     return read()
 
 
+def is_read_error(error: BaseException | None) -> TypeGuard[OSError]:
+    """Whether the file system failed, rather than the file's content being wrong."""
+    # Arrow's own errors have no number. EINVAL is a seek to an offset that makes no sense.
+    return isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
+
+
 def _load(path: Path) -> Result:
     """Raises `DamagedFile` if the content is wrong, and `OSError` if it could not be had."""
     try:
         return results.load(path)
     except ValueError as error:
-        reason = error.__cause__
-        # Arrow's own errors have no number. EINVAL is a seek to an offset that makes no sense.
-        if isinstance(reason, OSError) and reason.errno not in (None, errno.EINVAL):
+        if is_read_error(reason := error.__cause__):
             raise OSError(reason.errno, reason.strerror, str(path)) from error
         raise DamagedFile(str(error)) from error
 

@@ -92,30 +92,30 @@ class Sweep:
         """Run one shard, and return the status of its cells."""
         own = shard_of(self.works, shard)
         runner.run(own, progress)
-        listed = self._reconcile(runner.origin)
+        self._reconcile(runner.origin)
         status = self.store.survey(self.study.title, self.cells)
         _warn(status.cautions)
-        if status.complete and listed:
-            checkpoints.remove(self.store.folder)
+        # A crash just after a result was saved, or a second process on the same cell, leaves checkpoints behind.
+        for outcome in status.outcomes:
+            if outcome.state == "done":
+                checkpoints.remove_if_stored(self.store.folder, outcome.cell)
+        if status.complete:
+            checkpoints.remove_if_empty(self.store.folder)
         identities = {work.cell.identity for work in own}
         return dataclasses.replace(status, outcomes=[one for one in status.outcomes if one.cell.identity in identities])
 
-    def _reconcile(self, origin: Origin) -> bool:
-        """A shard of another origin may have listed the same cells under keys of its own. List the results of both.
-
-        Returns whether the folder's study is still this one.
-        """
+    def _reconcile(self, origin: Origin) -> None:
+        """A shard of another origin may have listed the same cells under keys of its own. List the results of both."""
         index = self.store.current_index()
         if not index or [(str(cell), cell.runs) for cell in index.cells] != [(str(c), c.runs) for c in self.cells]:
-            return False
+            return  # the folder holds another study by now
         if index.versions == origin.versions:
             if [cell.identity for cell in index.cells] != [cell.identity for cell in self.cells]:
-                return False
+                return
             if [cell.key for cell in index.cells] == [cell.key for cell in self.cells]:
-                return True
+                return
         self.match(origin)
         self.write_index(origin)
-        return True
 
 
 def as_study(study: Study | str | os.PathLike[str]) -> Study:

@@ -9,6 +9,7 @@ from ucbvi_jax.analysis.search import Choice, choose_scale, tuning_seed
 from ucbvi_jax.engine import Cell, Job
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.studies.cells import StudyCell
+from ucbvi_jax.studies.checkpoints import TRIAL
 from ucbvi_jax.studies.planning import Work
 from ucbvi_jax.studies.study import Study
 
@@ -35,7 +36,7 @@ def search(work: Work, mdps: Sequence[MDP], study: Study, device: str, simulate:
             leap=study.leap,
             measures=study.measured,  # unused here, but part of the program by which the cell is known
         )
-        regret, _ = simulate(job, [_part(work.cell, f"trying-{scale}") for scale in scales])
+        regret, _ = simulate(job, [_part(work.cell, f"{TRIAL}{scale}") for scale in scales])
         return regret.reshape(len(scales), len(mdps), len(runs))
 
     return choose_scale(mdps, work.agent, episodes, work.effort, trial)
