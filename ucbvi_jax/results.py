@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 2  # a file whose results all have the same measures, of the same shapes, is written as format 1
 METADATA_KEY = b"ucbvi_jax"
 ROW_GROUP_ENTRIES = 2**24  # Parquet reads a group of rows at once, and indexes its lists with 32 bits
+VERIFIED_ENTRIES = 2**18  # held at once while a column is checked for damage
 POINTS = 200  # recorded per curve, at most, by default
 RUNS = 512  # by default. If one run in 200 gets stuck, these include such a run nine times in ten
 LEAPT = "Episodes were leapt at a tolerance of {0:g}. Intervals are widened by that share, for the bias of leaps."
@@ -258,16 +259,16 @@ class Group(NamedTuple):
         _write(path, self.columns(), self.results, header)
 
 
-def load(path: str | os.PathLike[str]) -> Result:
+def load(path: str | os.PathLike[str], tables: bool = True) -> Result:
     """Read a file that must hold one result."""
-    stored = read(path)
+    stored = read(path, tables)
     if isinstance(stored, Group):
         raise ValueError(f"{path} holds a {stored.kind}, not one result")
     return stored
 
 
-def read(path: str | os.PathLike[str]) -> Result | Group:
-    """Read a file written by `Result.save` or `Group.save`."""
+def read(path: str | os.PathLike[str], tables: bool = True) -> Result | Group:
+    """Read a file written by `Result.save` or `Group.save`. `tables=False` leaves out measures that are tables."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -285,7 +286,12 @@ def read(path: str | os.PathLike[str]) -> Result | Group:
             ends = np.cumsum([math.prod(shape) for shape in shapes])
             if ends[-1] != parquet.metadata.num_rows:
                 raise ValueError("rows were added or removed")
-            table, measures = parquet.read(use_threads=False), header.get("measures", {})
+            measures = header.get("measures", {})
+            left_out = [] if tables else [name for name, entry in measures.items() if entry]
+            for name in left_out:
+                _verify_column(parquet, name, math.prod(measures.pop(name)))
+            columns = [name for name in parquet.schema_arrow.names if name not in left_out]
+            table = parquet.read(columns, use_threads=False)
             if not is_group:
                 return _from_rows(table, header["shape"], header["settings"], measures)
             parts = [table[start:end] for start, end in itertools.pairwise([0, *ends])]
@@ -304,6 +310,12 @@ def _joined(columns: list[Any], rows: list[int]) -> np.ndarray:
         return np.concatenate(columns)
     entries = ([None] * count if column is None else column for column, count in zip(columns, rows, strict=True))
     return np.fromiter(itertools.chain.from_iterable(entries), object)
+
+
+def _verify_column(parquet: Any, name: str, entries_per_row: int) -> None:
+    """Parquet checks a page only when it is read. This reads a few rows at a time, and keeps none."""
+    for _ in parquet.iter_batches(max(1, VERIFIED_ENTRIES // entries_per_row), columns=[name], use_threads=False):
+        pass
 
 
 def _frame(columns: dict[str, np.ndarray]) -> pd.DataFrame:
