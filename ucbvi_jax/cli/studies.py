@@ -72,7 +72,7 @@ def report(
     from ucbvi_jax.studies.reporting.page import write
     from ucbvi_jax.studies.reporting.tables import unmatched_agents
 
-    found = studies.load(folder)
+    found = studies.load(folder, tables=False)
     page, fits = write(found, folder, figures), findings.fits(findings.finished(found.outcomes))
     say(f"wrote {page}, with the figures and tables beside it")
     notes = [*found.notes, *unmatched_agents(found)]

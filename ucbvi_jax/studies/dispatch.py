@@ -124,7 +124,7 @@ class Runner:
 
     def _save(self, cell: StudyCell, new: Result) -> None:
         """Put new runs after the stored ones. Another process may have stored some of the same meanwhile."""
-        old, first = self.store.read_sound(cell), new.settings["first_run"]
+        old, first = self.store.read_sound(cell, tables=True), new.settings["first_run"]
         if stored_runs(old) >= cell.runs:
             return
         if first and not (old and stored_runs(old) >= first and provenance.origin_of(old) == self.origin):

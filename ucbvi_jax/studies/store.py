@@ -91,21 +91,24 @@ class Store:
         except DamagedFile as error:
             self._set_aside(self.index, error)
 
-    def read(self, cell: StudyCell) -> Result | None:
-        """All the stored runs of a cell, which may be more or fewer than the study asks for."""
+    def read(self, cell: StudyCell, tables: bool = False) -> Result | None:
+        """All the stored runs of a cell, which may be more or fewer than the study asks for.
+
+        Measures that are tables can be thousands of times larger than the rest, so they come only with `tables`.
+        """
         path = self.result_path(cell)
         try:
-            result = patiently(lambda: _load(path))
+            result = patiently(lambda: _load(path, tables))
         except FileNotFoundError:
             return None
         if result.settings.get("key") != cell.key:
             raise DamagedFile(f"{path} holds the results of another cell")
         return result
 
-    def read_sound(self, cell: StudyCell) -> Result | None:
+    def read_sound(self, cell: StudyCell, tables: bool = False) -> Result | None:
         """`read`, for a sweep. A damaged file is set aside, not deleted."""
         try:
-            return self.read(cell)
+            return self.read(cell, tables)
         except DamagedFile as error:
             self._set_aside(self.result_path(cell), error)
             return None
@@ -116,20 +119,20 @@ class Store:
             file.write(text.encode(errors="replace"))
         log.warning("failed: %s (see %s)", cell, self.failure_path(cell))
 
-    def survey(self, title: str, cells: Sequence[StudyCell], keep: bool = False) -> Status:
-        """`keep` puts the results in the outcomes."""
+    def survey(self, title: str, cells: Sequence[StudyCell], keep: bool = False, tables: bool = False) -> Status:
+        """`keep` puts the results in the outcomes, and `tables` includes the measures that are tables."""
         outcomes, origins = [], {}
         for cell in cells:
-            outcome = self._outcome(cell)
+            outcome = self._outcome(cell, tables)
             if outcome.result:
                 origins[cell.key] = str(origin_of(outcome.result))
             outcomes.append(outcome if keep else outcome._replace(result=None))
         earlier = set(self.result_paths()) - {self.result_path(cell) for cell in cells}
         return Status(printable(title), outcomes, len(earlier), origins)
 
-    def _outcome(self, cell: StudyCell) -> CellStatus:
+    def _outcome(self, cell: StudyCell, tables: bool) -> CellStatus:
         try:
-            result = self.read(cell)
+            result = self.read(cell, tables)
         except DamagedFile as error:
             return CellStatus(cell, "damaged", printable(str(error)))
         if result and stored_runs(result) >= cell.runs:
@@ -166,10 +169,10 @@ def is_read_error(error: BaseException | None) -> TypeGuard[OSError]:
     return isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
 
 
-def _load(path: Path) -> Result:
+def _load(path: Path, tables: bool) -> Result:
     """Raises `DamagedFile` if the content is wrong, and `OSError` if it could not be had."""
     try:
-        return results.load(path)
+        return results.load(path, tables)
     except ValueError as error:
         if is_read_error(reason := error.__cause__):
             raise OSError(reason.errno, reason.strerror, str(path)) from error
@@ -198,14 +201,17 @@ def stored_runs(result: Result | None) -> int:
 
 def status(folder: str | os.PathLike[str]) -> Status:
     """Which cells of the study in `folder` are done, failed, damaged or missing. Checksums are verified."""
-    return _survey(Store(folder), keep=False)
+    return _survey(Store(folder), keep=False, tables=False)
 
 
-def load(folder: str | os.PathLike[str]) -> Status:
-    """The `status` of `folder`, with the `Result` of each finished cell in `.outcomes`."""
-    return _survey(Store(folder), keep=True)
+def load(folder: str | os.PathLike[str], *, tables: bool = True) -> Status:
+    """The `status` of `folder`, with the `Result` of each finished cell in `.outcomes`.
+
+    `tables=False` leaves out the measures that are tables, such as "visits", which can fill the memory.
+    """
+    return _survey(Store(folder), keep=True, tables=tables)
 
 
-def _survey(store: Store, keep: bool) -> Status:
+def _survey(store: Store, keep: bool, tables: bool) -> Status:
     index = store.read_index()
-    return store.survey(index.title, index.cells, keep)
+    return store.survey(index.title, index.cells, keep, tables)

@@ -96,7 +96,7 @@ class Fit(NamedTuple):
 
 def slopes(folder: str | os.PathLike[str]) -> list[Fit]:
     """A fit for each environment, agent and number of episodes that has finished at several sizes."""
-    return fits(finished(load(folder).outcomes))
+    return fits(finished(load(folder, tables=False).outcomes))
 
 
 def finished(outcomes: Iterable[CellStatus]) -> list[Finished]:

@@ -47,7 +47,7 @@ def report(folder: str | os.PathLike[str], most_figures: int = FIGURES, labels: 
         most_figures: The most figures of each kind.
         labels: Other names for agents and environments in paper.pdf and paper.tex, where `$...$` is set as maths.
     """
-    return write(load(folder), folder, most_figures, labels)
+    return write(load(folder, tables=False), folder, most_figures, labels)
 
 
 def write(

@@ -26,7 +26,7 @@ COLUMNS = [
 
 def table(folder: str | os.PathLike[str]) -> pd.DataFrame:
     """Per cell: what its agent is given, its final regret, and the paired difference from the first agent's."""
-    return frame(load(folder))
+    return frame(load(folder, tables=False))
 
 
 def frame(status: Status) -> pd.DataFrame:
