@@ -3,12 +3,16 @@
 import dataclasses
 import shutil
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from sweeps import STUDY, sweep
 
 import ucbvi_jax as uj
 from ucbvi_jax.cli import studies as commands
+from ucbvi_jax.engine.advancing import BlockRun
+from ucbvi_jax.studies import planning, sweeping
+from ucbvi_jax.studies.dispatch import Runner
 from ucbvi_jax.studies.store import Store
 
 NAMES = ["visits", "switches", "q", "return"]
@@ -58,3 +62,40 @@ def test_damage_to_a_table_is_seen_without_loading_it(finished, tmp_path):
     content[q.data_page_offset - 1] ^= 1  # the end of the dictionary page that holds its values
     path.write_bytes(content)
     assert uj.studies.table(folder).state.tolist() == ["damaged"]
+
+
+def assert_as_simulated(folder, study):
+    mdp, agent = uj.envs.garnet(3, 2, 3), uj.UCBVI(scale=0.1)
+    direct = uj.simulate(mdp, agent, study.episodes, study.runs, study.seed, measures=sorted(NAMES), device="cpu")
+    stored = uj.studies.load(folder).outcomes[0].result.measures
+    assert list(stored) == study.measures and all(np.array_equal(stored[name], direct.measures[name]) for name in NAMES)
+
+
+def test_another_order_keeps_the_cells_and_runs_can_be_added(finished, tmp_path, jobs):
+    folder, study = shutil.copytree(finished, tmp_path / "out"), dataclasses.replace(MEASURED, measures=NAMES[::-1])
+    assert sweep(study, folder).complete and not jobs
+    more = dataclasses.replace(study, runs=12)
+    assert sweep(more, folder).complete and jobs == [(1, range(10, 12))]
+    assert_as_simulated(folder, more)
+
+
+def test_another_order_goes_on_from_the_checkpoints_without_swapping_measures(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Runner, "_save", lambda *given: None)
+        sweep(MEASURED, tmp_path, checkpoint_seconds=0)
+    study = dataclasses.replace(MEASURED, measures=reversed(NAMES))
+    with monkeypatch.context() as patch:
+        patch.delattr(BlockRun, "_play")
+        assert sweep(study, tmp_path).complete
+    assert_as_simulated(tmp_path, study)
+
+
+def test_a_folder_whose_measures_were_traced_unsorted_keeps_its_cells(tmp_path, monkeypatch, jobs):
+    with monkeypatch.context() as patch:
+        patch.setattr(sweeping, "_measure_order", lambda *given: NAMES)  # as version 0.2 did
+        (before,) = sweep(MEASURED, tmp_path).outcomes
+    assert before.cell.key != planning.plan(MEASURED)[0].cell.key
+    sweep(dataclasses.replace(MEASURED, measures=()), tmp_path)
+    jobs.clear()
+    for measures in (NAMES[::-1], sorted(NAMES), NAMES):
+        assert sweep(dataclasses.replace(MEASURED, measures=measures), tmp_path).outcomes == [before] and not jobs

@@ -48,7 +48,7 @@ class Batch(NamedTuple):
             precision=study.precision,
             leap=study.leap,
             cores=cores,
-            measures=study.measured,
+            measures=self.works[0].measures,
         )
 
     def apart(self) -> list["Batch"]:

@@ -36,6 +36,7 @@ class Runner:
         self.platform = devices[0].platform
         self.slots = max(hardware.cores(), len(devices)) if self.platform == "cpu" else 1
         self.origin = provenance.current_origin(self.platform)
+        self.measure_names = list(study.measured)  # in the user's order, which the columns of results follow
         self.stop = threading.Event()
 
     def run(self, works: Sequence[Work], progress: bool) -> None:
@@ -131,7 +132,8 @@ class Runner:
             self.store.record_failure(cell, ValueError("its earlier runs were lost during the sweep; sweep again"))
             return
         whole = with_runs([(old, slice(first)), (new, slice(None))]) if old and first else new
-        whole = dataclasses.replace(whole, settings=new.settings | {"first_run": 0, "key": cell.key})
+        listed = {name: whole.measures[name] for name in self.measure_names}
+        whole = dataclasses.replace(whole, settings=new.settings | {"first_run": 0, "key": cell.key}, measures=listed)
         whole.save(self.store.result_path(cell))
         self.store.failure_path(cell).unlink(missing_ok=True)
         checkpoints.remove_if_stored(self.store.folder, cell)

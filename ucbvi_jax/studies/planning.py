@@ -17,7 +17,7 @@ from ucbvi_jax.analysis.search import Effort
 from ucbvi_jax.engine import precision
 from ucbvi_jax.engine.job import recorded_episodes, require_leaps
 from ucbvi_jax.mdp import MDP
-from ucbvi_jax.measures import described
+from ucbvi_jax.measures import Measure, described
 from ucbvi_jax.studies import identity
 from ucbvi_jax.studies.cells import StudyCell, printable
 from ucbvi_jax.studies.hashing import array_digest, digest
@@ -35,6 +35,7 @@ class Work(NamedTuple):
     cell: StudyCell
     problem: Problem
     agent: Agent
+    measures: dict[str, Measure]  # in the order in which they are traced and saved in checkpoints
     conditions: str
     programs: frozenset[identity.Program]  # what the agent computes on the cell's MDPs
     error: Exception | None  # why that could not be found out; the cell then fails in its turn
@@ -65,17 +66,21 @@ def conditions(
     return digest([mdp_hashes, points_hash, seed, precisions, leap, measures, effort])
 
 
-def plan(study: Study, seed_stride: int = MAX_MDPS) -> list[Work]:
-    """The study's cells, each with its identity as its key. For `seed_stride`, see `store.Index`."""
+def plan(study: Study, seed_stride: int = MAX_MDPS, measure_order: Sequence[str] = ()) -> list[Work]:
+    """The study's cells, each with its identity as its key. For `seed_stride`, see `store.Index`.
+
+    A trace depends on the order of the measures, so they are sorted by name unless `measure_order` lists them.
+    """
     if str(study.home) not in sys.path:
         sys.path.append(str(study.home))
     agents = [one for entry in study.entries("agents") for one in _agents(entry, Effort.of(study.tuning_runs))]
     if study.leap:
         for one in agents:
             require_leaps(one.agent)
-    if not all(identity.is_built_in(one.agent, study.measured) for one in agents):
+    measures = {name: study.measured[name] for name in measure_order or sorted(study.measured)}
+    if not all(identity.is_built_in(one.agent, measures) for one in agents):
         identity.forget_old_traces()
-    planner = _Planner(study, agents)
+    planner = _Planner(study, agents, measures)
     planned: dict[str, Work] = {}
     for entry in study.entries("envs"):
         problems = [Problem(entry, options, Path(study.home), seed_stride) for options in entry.points()]
@@ -96,9 +101,9 @@ class _Traced:
 
 
 class _Planner:
-    def __init__(self, study: Study, agents: list[_Entrant]) -> None:
-        self.study, self.agents = study, agents
-        self.tracer = identity.Tracer(bool(study.leap), study.measured)
+    def __init__(self, study: Study, agents: list[_Entrant], measures: dict[str, Measure]) -> None:
+        self.study, self.agents, self.measures = study, agents, measures
+        self.tracer = identity.Tracer(bool(study.leap), measures)
         self.points = {n: array_digest(recorded_episodes(study.record, n)) for n in study.lengths}
         self.pairs = list(itertools.product(self.points, range(len(agents))))  # (episodes, the agent's place)
 
@@ -131,7 +136,7 @@ class _Planner:
         precisions = precision.label(program.precision for program in traced.programs)
         study, search = self.study, effort.describe(agent) if effort else None
         met = conditions(
-            problem.hashes, self.points[episodes], study.seed, precisions, study.leap, described(study.measured), search
+            problem.hashes, self.points[episodes], study.seed, precisions, study.leap, described(self.measures), search
         )
         key = digest([met, label] if traced.error else [met, sorted(traced.programs), traced.numbers])
         cell = StudyCell(
@@ -149,8 +154,8 @@ class _Planner:
             unchecked=CALLS_HOST if any(program.calls_host for program in traced.programs) else "",
             tuned=effort is not None,
         )
-        built_in = identity.is_built_in(agent, study.measured)
-        return Work(cell, problem, agent, met, frozenset(traced.programs), traced.error, built_in, effort)
+        programs, built_in = frozenset(traced.programs), identity.is_built_in(agent, self.measures)
+        return Work(cell, problem, agent, self.measures, met, programs, traced.error, built_in, effort)
 
 
 def _env_labels(entry: Entry, problems: list[Problem]) -> Iterator[tuple[str, str]]:

@@ -1,7 +1,6 @@
 """What a study asks for, from a TOML file or from Python."""
 
 import dataclasses
-import functools
 import itertools
 import math
 import os
@@ -80,6 +79,8 @@ class Study:
         for name, least, most in (("runs", 1, MAX_RUNS), ("seed", 0, 2**64 - 1), ("record", 16, 10**6)):
             object.__setattr__(self, name, checks.whole_number(name, getattr(self, name), least, most))
         object.__setattr__(self, "leap", checked_tolerance(self.leap))
+        if isinstance(self.measures, Iterator):  # it is read more than once
+            object.__setattr__(self, "measures", list(self.measures))
         if self.tuning_runs is not None:
             object.__setattr__(self, "tuning_runs", checks.whole_number("tuning_runs", self.tuning_runs, most=MAX_RUNS))
         checks.one_of("precision", self.precision, PRECISIONS)
@@ -109,9 +110,9 @@ class Study:
         """The numbers of episodes."""
         return [checked_episodes(n, self.leap) for n in _choices("episodes", self.episodes)]
 
-    @functools.cached_property
+    @property
     def measured(self) -> dict[str, Measure]:
-        """The measures by name. Users' own are imported, so `home` must be on the path by then."""
+        """The measures by name. Users' own are imported each time, since their file may have been edited."""
         return by_name(self.measures)
 
     def entries(self, section: str) -> list[Entry]:

@@ -34,7 +34,7 @@ def search(work: Work, mdps: Sequence[MDP], study: Study, device: str, simulate:
             device=device,
             precision=study.precision,
             leap=study.leap,
-            measures=study.measured,  # unused here, but part of the program by which the cell is known
+            measures=work.measures,  # unused here, but part of the program by which the cell is known
         )
         regret, _ = simulate(job, [_part(work.cell, f"{TRIAL}{scale}") for scale in scales])
         return regret.reshape(len(scales), len(mdps), len(runs))
