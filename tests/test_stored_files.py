@@ -2,7 +2,6 @@
 
 import dataclasses
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -71,9 +70,7 @@ def release(tmp_path, monkeypatch):
         return run(job, *rest)
 
     monkeypatch.setattr(Job, "run", watched)
-    monkeypatch.setattr(sys, "path", [*sys.path])
-    yield uj.studies.Study.from_file(home / "study.toml"), home / "study", ran
-    sys.modules.pop("stored_ideas", None)
+    return uj.studies.Study.from_file(home / "study.toml"), home / "study", ran
 
 
 def test_the_releases_folder_reports_whole(release):
@@ -106,6 +103,5 @@ def test_an_edit_made_after_the_upgrade_runs_again(release):
     assert uj.studies.sweep(study, folder).complete and not ran
     source = study.home / "stored_ideas.py"
     source.write_text(source.read_text().replace("0.5 *", "0.25 *"))
-    del sys.modules["stored_ideas"]
     status = uj.studies.sweep(study, folder)
     assert ran == {(3, "FromFunction")} and not any(one.cell.unchecked for one in status.outcomes)

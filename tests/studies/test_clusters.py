@@ -92,6 +92,18 @@ def test_a_task_that_asked_for_a_gpu_and_got_none_fails_with_the_reason(
     assert all(REASON in outcome.detail for outcome in uj.studies.status(tmp_path / "out").outcomes)
 
 
+def test_a_task_imports_the_code_beside_its_study(submit, tmp_path, monkeypatch):
+    source = tmp_path / "ideas.py"
+    source.write_text("def earned(snapshot):\n    return snapshot.rewards.sum()")
+    study = dataclasses.replace(STUDY, agents=["uniform"], measures=["ideas.earned"], home=tmp_path)
+    uj.studies.submit(study, tmp_path / "out")
+    monkeypatch.setattr("logging.Logger.addHandler", lambda *arguments: None)
+    task = pickle.loads((tmp_path / "out/slurm/7_submitted.pkl").read_bytes())
+    source.write_text(source.read_text().replace("sum", "max"))
+    with pytest.raises(ValueError, match="not what it was when the study was submitted"):
+        task.result()
+
+
 def test_a_handwritten_job_with_a_gpu_does_not_fall_back_either(monkeypatch, broken_gpu):
     monkeypatch.setenv("SLURM_GPUS_ON_NODE", "0")
     assert hardware.find_devices("auto")[0].platform == "cpu"

@@ -191,13 +191,7 @@ NO_CHANGES = {
 def sweep_source(source, home, folder):
     for name, text in zip(FILES, source.split("# ---"), strict=True):
         (home / name).write_text(text)
-    try:
-        with pytest.MonkeyPatch.context() as patch:
-            patch.syspath_prepend(home)
-            return sweep(Study([GARNET | {"horizon": 11}], ["ideas.agent"], 3, 1, home=home), folder)
-    finally:
-        for name in FILES:
-            sys.modules.pop(name.removesuffix(".py"), None)
+    return sweep(Study([GARNET | {"horizon": 11}], ["ideas.agent"], 3, 1, home=home), folder)
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,6 @@ import dataclasses
 import difflib
 import itertools
 import json
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -71,8 +70,6 @@ def plan(study: Study, seed_stride: int = MAX_MDPS, measure_order: Sequence[str]
 
     A trace depends on the order of the measures, so they are sorted by name unless `measure_order` lists them.
     """
-    if str(study.home) not in sys.path:
-        sys.path.append(str(study.home))
     agents = [one for entry in study.entries("agents") for one in _agents(entry, Effort.of(study.tuning_runs))]
     if study.leap:
         for one in agents:

@@ -13,6 +13,7 @@ from ucbvi_jax.mdp import MDP
 from ucbvi_jax.studies import checkpoints, slurm_options
 from ucbvi_jax.studies.batches import shard_of
 from ucbvi_jax.studies.dispatch import Runner
+from ucbvi_jax.studies.imports import code_of
 from ucbvi_jax.studies.provenance import current_origin
 from ucbvi_jax.studies.store import Store
 from ucbvi_jax.studies.study import Study
@@ -35,6 +36,10 @@ class _Task:
         log = logging.getLogger("ucbvi_jax")
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
+        with code_of(self.study):
+            self._sweep(shard)
+
+    def _sweep(self, shard: str) -> None:
         sweep = Sweep(self.study, Store(self.folder))
         if [work.cell.identity for work in sweep.works] != self.identities:
             raise ValueError("an agent's code or an MDP is not what it was when the study was submitted: submit again")
@@ -81,7 +86,9 @@ def submit(
         device = "gpu"
     if any(isinstance(entry.name, MDP) for entry in study.entries("envs")):
         raise ValueError("for Slurm, give each environment as a name or a file, not as an MDP object")
-    executor, sweep = _executor(store.folder / "slurm", parameters), Sweep(study, store)
+    executor = _executor(store.folder / "slurm", parameters)
+    with code_of(study):
+        sweep = Sweep(study, store)
     origin = current_origin("gpu" if device == "gpu" else "cpu")
     sweep.match(origin)
     sweep.write_index(origin)

@@ -4,8 +4,9 @@ import dataclasses
 import itertools
 import math
 import os
+import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -114,6 +115,20 @@ class Study:
     def measured(self) -> dict[str, Measure]:
         """The measures by name. Users' own are imported each time, since their file may have been edited."""
         return by_name(self.measures)
+
+    @property
+    def modules(self) -> set[str]:
+        """The top-level modules of the code that it names by import path."""
+        agents = self.entries("agents")
+        measures = self.measures.values() if isinstance(self.measures, Mapping) else self.measures
+        listed = measures if isinstance(measures, Iterable) and not isinstance(measures, str) else [measures]
+        names = [entry.name for entry in agents] + [specs.parse(one)[0] for one in listed if isinstance(one, str)]
+        paths = [name for name in names if isinstance(name, str) and "." in name]
+        paths += [bonus for entry in agents for bonus in entry.grid.get("bonus", []) if isinstance(bonus, str)]
+        for entry in self.entries("envs"):
+            if isinstance(entry.name, str) and (gym := re.fullmatch(r"gym:(.+):.+", entry.name)):
+                paths.append(gym[1])  # Gymnasium imports the module in an id such as my_envs:Maze-v0
+        return {re.split("[.:]", path)[0] for path in paths}
 
     def entries(self, section: str) -> list[Entry]:
         tables = getattr(self, section)

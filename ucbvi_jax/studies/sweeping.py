@@ -10,6 +10,7 @@ from ucbvi_jax.studies import checkpoints, reuse
 from ucbvi_jax.studies.batches import batches, shard_of
 from ucbvi_jax.studies.cells import Status, StudyCell, mdp_notes
 from ucbvi_jax.studies.dispatch import Runner
+from ucbvi_jax.studies.imports import code_of
 from ucbvi_jax.studies.planning import Work, plan
 from ucbvi_jax.studies.provenance import Origin
 from ucbvi_jax.studies.store import DamagedFile, Store, cause
@@ -39,10 +40,11 @@ def sweep(
     """
     study, store = as_study(study), Store(folder)
     shard_of([], shard)  # refuses a bad one before anything is written
-    runner, whole = Runner(study, store, device, checkpoint_seconds), Sweep(study, store)
-    whole.match(runner.origin)
-    whole.write_index(runner.origin)
-    return whole.run(runner, shard, progress)
+    with code_of(study):
+        runner, whole = Runner(study, store, device, checkpoint_seconds), Sweep(study, store)
+        whole.match(runner.origin)
+        whole.write_index(runner.origin)
+        return whole.run(runner, shard, progress)
 
 
 def preview(
@@ -56,21 +58,22 @@ def preview(
     The arguments are those of `sweep`. A `folder` matters only if an earlier version began it.
     """
     study = as_study(study)
-    works = shard_of(_plan_in(study, Store(folder)) if folder else plan(study), shard)
-    _warn(mdp_notes([work.cell for work in works]))
     needs: dict[str, int | str] = {}
-    waiting = list(batches(works, hardware.find_devices(device)[0].platform))
-    for batch in waiting:
-        try:
-            needs |= dict.fromkeys(batch.keys, batch.job(study, device).bytes)
-        except Exception as error:  # a user's agent can raise anything
-            needs |= dict.fromkeys(batch.keys, cause(error))
-            waiting += batch.apart()
+    with code_of(study):
+        works = shard_of(_plan_in(study, Store(folder)) if folder else plan(study), shard)
+        _warn(mdp_notes([work.cell for work in works]))
+        waiting = list(batches(works, hardware.find_devices(device)[0].platform))
+        for batch in waiting:
+            try:
+                needs |= dict.fromkeys(batch.keys, batch.job(study, device).bytes)
+            except Exception as error:  # a user's agent can raise anything
+                needs |= dict.fromkeys(batch.keys, cause(error))
+                waiting += batch.apart()
     return [(work.cell, needs[work.cell.key]) for work in works]
 
 
 class Sweep:
-    """A study in a folder. Making one plans its cells, and writes nothing."""
+    """A study in a folder. Making one plans its cells, and writes nothing. Make and run it within `code_of`."""
 
     def __init__(self, study: Study, store: Store) -> None:
         self.study, self.store, self.seed_stride = study, store, _seed_stride(store)
