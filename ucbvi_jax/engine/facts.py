@@ -33,8 +33,7 @@ _known: weakref.WeakKeyDictionary[MDP, Facts] = weakref.WeakKeyDictionary()
 def facts_of(mdp: MDP) -> Facts:
     if mdp not in _known:
         solution = solve(mdp)
-        sizes = abs(mdp.rewards)
-        scale = float(max(abs(solution.value), sizes.min(initial=sizes.max(), where=sizes > 0)))
+        scale = max(abs(solution.value), _smallest_reward(mdp))
         _known[mdp] = Facts(solution.value, uniform_regret(mdp, solution), _close_calls(mdp, solution, scale), scale)
     return _known[mdp]
 
@@ -42,6 +41,15 @@ def facts_of(mdp: MDP) -> Facts:
 def float32_rounding(horizon: int) -> float:
     """What float32 may get wrong in a value. Values reach H, and their errors add up like a random walk."""
     return 2.0**-24 * horizon * math.sqrt(horizon)
+
+
+def _smallest_reward(mdp: MDP) -> float:
+    """The least size of a reward that is not 0, before any discount. A discount may have been applied by hand."""
+    sizes = abs(mdp.rewards)
+    largest = np.maximum.reduceat(sizes, mdp.offsets[: -1 : mdp.states * mdp.actions])  # of each stage
+    if mdp.discount < 1 or (mdp.stages > 2 and (np.diff(largest) < 0).all()):
+        sizes = sizes[mdp.outcomes_at(0)]
+    return float(sizes.min(initial=sizes.max(), where=sizes > 0))
 
 
 def _close_calls(mdp: MDP, solution: Solution, value_scale: float) -> CloseCalls:
