@@ -136,6 +136,37 @@ def test_a_zero_row_is_refused_if_it_pays_or_is_declared_available():
         MDP.from_arrays(P, R, H, available=np.ones((S, A), bool))
 
 
+def staged_corridor():
+    """Action 0 stays and action 1 moves on, so state s cannot be reached before stage s. Those rows are left out."""
+    P = np.stack([np.eye(4)[[[0, 1], [1, 2], [2, 3], [3, 3]]]] * 5)
+    return P * (np.arange(4) <= np.arange(5)[:, None])[..., None, None]
+
+
+@pytest.mark.parametrize("available", [None, np.ones((4, 2), bool)])
+@pytest.mark.parametrize("shape", [(4,), (4, 2), (5, 4, 2)])
+def test_rows_that_play_cannot_reach_may_be_left_out_whatever_their_rewards(shape, available):
+    P, prizes = staged_corridor(), np.arange(1, 5)
+    R = prizes if shape == (4,) else np.broadcast_to(prizes[:, None], shape).copy()
+    assert uj.solve(MDP.from_arrays(P, R, available=available)).value == 1 + 2 + 3 + 4 + 4
+    P[2, 1, 0] = 0
+    with pytest.raises(ValueError, match=r"stage 2, state 1, action 0: .*sum"):
+        MDP.from_arrays(P, np.ones((4, 2)), available=available)
+
+
+def test_what_can_be_reached_follows_the_start_and_the_terminal_states():
+    P, R = staged_corridor(), np.ones((4, 2))
+    P[0, 1, 0, 1] = 1
+    with pytest.raises(ValueError, match="stage 0, state 1, action 1: the sum of the probabilities is 0"):
+        MDP.from_arrays(P, R, start=1)
+    P[:, 3], R[2] = 0, 0
+    assert uj.solve(MDP.from_arrays(P, R, terminal=[2])).value == 5
+
+
+def test_a_wall_that_keeps_its_step_cost_needs_no_probabilities():
+    P = np.eye(3)[[[0, 2], [1, 1], [2, 0]]] * np.array([1, 0, 1])[:, None, None]
+    assert uj.solve(MDP.from_arrays(P, np.full((3, 2), -1), 4)).value == -4
+
+
 @pytest.mark.parametrize(
     ("row", "reward"),
     [([1, 0], -np.inf), ([1, 0], np.nan), ([0, 0], -np.inf), ([0, 0], np.nan), ([np.nan] * 2, 9), ([7, 7], -np.inf)],

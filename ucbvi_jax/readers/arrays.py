@@ -52,12 +52,14 @@ def from_arrays(
     try:
         entries = _entries(P, layout, R, reward_layout, shape)
         if mask is None:
-            added = _for_empty_rows(entries, R, reward_layout, terminal, shape)
+            added, lacking = _for_empty_rows(entries, R, reward_layout, terminal, shape)
         else:
-            entries, added = _masked(entries, R, reward_layout, terminal, np.broadcast_to(mask, shape))
+            entries, added, lacking = _masked(entries, R, reward_layout, terminal, np.broadcast_to(mask, shape))
         h, *columns = (np.append(entries[key], added[key]) for key in "hsanpr")
         options |= {"stage": h if staged else None, "terminal": terminal, "terminated": columns[2] == NOWHERE}
-        return from_outcomes(*columns, states=S, actions=A, horizon=H, **options)
+        mdp = from_outcomes(*columns, states=S, actions=A, horizon=H, **options)
+        _refuse_reachable(mdp, lacking, shape, declared_available=mask is not None)
+        return mdp
     except BadOutcome as error:
         suspect = isinstance(P, np.ndarray) and "n" not in layout and "sum" in str(error).partition("(")[0]
         raise ValueError(f"{error}{layouts.next_state_hint(P) if suspect else ''}") from None
@@ -169,35 +171,58 @@ def _loops(where: np.ndarray, R: Any, layout: str) -> Entries:
 
 def _for_empty_rows(
     entries: Entries, R: Any, layout: str, terminal: np.ndarray, shape: tuple[int, int, int]
-) -> Entries:
-    """Rows of zeros need an outcome only if a terminal state pays for them, or they leave a state no legal action."""
+) -> tuple[Entries, Entries]:
+    """Rows of zeros need an outcome only if a terminal state pays for them, or they leave a state no legal action.
+
+    Also gives the other rows of zeros that have a reward, which may be meant as "pay and stop".
+    """
     empty = _empty_rows(entries, shape)
     idle = empty.all(-1, keepdims=True)
     loops, rewards = _loops(empty if "a" in layout else empty & idle, R, layout), np.zeros(shape)
     rewards[loops["h"], loops["s"], loops["a"]] = loops["r"]
-    paid = np.isfinite(rewards) & (rewards != 0)
-    if (unexplained := paid & ~terminal[:, None]).any():  # it may be meant as "pay and stop"
-        pair = int(unexplained.argmax())
-        raise BadOutcome(
-            f"{Labels(shape, None, None, 0).of_pair(pair)}: the sum of the probabilities is 0 but the reward is "
-            f"{rewards.flat[pair]:g}. If the action is unavailable, make its reward 0 or -inf; if it ends the episode, "
-            "lead it to a terminal state, or name its own state in `terminal`"
-        )
+    has_reward = np.isfinite(rewards) & (rewards != 0)
+    paid = has_reward & terminal[:, None]
     all_marked = np.isneginf(rewards).all(-1, keepdims=True)
     pays_once = (paid | idle) & paid.any(-1, keepdims=True)
-    return _loops(pays_once | all_marked, R, layout)
+    return _loops(pays_once | all_marked, R, layout), _loops(has_reward & ~paid, R, layout)
 
 
-def _masked(entries: Entries, R: Any, layout: str, terminal: np.ndarray, mask: np.ndarray) -> tuple[Entries, Entries]:
-    """The available actions' outcomes, and further ones for the rows and states that this leaves without any."""
-    kept = mask[entries["h"], entries["s"], entries["a"]]
-    entries = {key: column[kept] for key, column in entries.items()}
+def _masked(
+    entries: Entries, R: Any, layout: str, terminal: np.ndarray, mask: np.ndarray
+) -> tuple[Entries, Entries, Entries]:
+    """The available actions' outcomes, and further ones for the rows and states that this leaves without any.
+
+    Also gives the rows of zeros of available actions outside terminal states.
+    """
+    entries = _only(entries, mask[entries["h"], entries["s"], entries["a"]])
     loops = _loops((mask & _empty_rows(entries, mask.shape)) | ~mask.any(-1, keepdims=True), R, layout)
-    is_available = mask[loops["h"], loops["s"], loops["a"]]
-    # Outside terminal states, an available action with a row of zeros is refused for its sum.
-    loops["p"] = np.where(is_available & ~terminal[loops["s"]], 0.0, 1.0)
+    is_available, is_marked = mask[loops["h"], loops["s"], loops["a"]], np.isneginf(loops["r"])
+    lacking = is_available & ~is_marked & ~terminal[loops["s"]]
     # A state without actions is terminal, unless stopping there would be a free escape from costs.
     has_costs = ((entries["r"] < 0) & np.isfinite(entries["r"])).any()
-    wanted = is_available | has_costs | np.isneginf(loops["r"])
+    wanted = (is_available | has_costs | is_marked) & ~lacking
     loops["r"] = np.where(is_available, loops["r"], -np.inf)
-    return entries, {key: column[wanted] for key, column in loops.items()}
+    return entries, _only(loops, wanted), _only(loops, lacking)
+
+
+def _only(entries: Entries, kept: np.ndarray) -> Entries:
+    return {key: column[kept] for key, column in entries.items()}
+
+
+def _refuse_reachable(mdp: MDP, lacking: Entries, shape: tuple[int, int, int], declared_available: bool) -> None:
+    """A row of zeros that seems to need probabilities may be left out only where play cannot reach it."""
+    if not len(lacking["s"]):
+        return
+    reachable = mdp.reachable if shape[0] > 1 else np.atleast_2d(mdp.reachable.any(0))
+    reached = _only(lacking, reachable[lacking["h"], lacking["s"]])
+    if not len(reached["s"]):
+        return
+    pair = np.ravel_multi_index([reached[axis][0] for axis in "hsa"], shape)
+    place = Labels(shape, mdp.state_names, mdp.action_names, 0).of_pair(int(pair))
+    if declared_available:
+        raise BadOutcome(f"{place}: probabilities must sum to 1 (the sum is 0)")
+    raise BadOutcome(
+        f"{place}: the sum of the probabilities is 0 but the reward is {reached['r'][0]:g}. If the action is "
+        "unavailable, make its reward 0 or -inf; if it ends the episode, lead it to a terminal state, or name its own "
+        "state in `terminal`"
+    )
