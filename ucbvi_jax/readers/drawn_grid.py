@@ -32,10 +32,11 @@ def read_layout(layout: str | Sequence[str]) -> tuple[GridMap, np.ndarray]:
     for number, line in enumerate(lines, 1):
         if unknown := re.search(r"[^#WwSsGg. \t]", line):
             raise ValueError(f"row {number} of the layout has {unknown[0]!r}. {LEGEND}; read a file with file=NAME")
-    rows = _without_spaces([row.upper().replace("W", WALL) for row in _without_indentation(lines)])
+    rows = [row.upper().replace("W", WALL) for row in _without_indentation(lines)]
     for letter, meaning in ((START, "start"), (GOAL, "goal")):
         if not any(letter in row for row in rows):
             raise ValueError(f"the layout has no {meaning}. {LEGEND}")
+    rows = _without_spaces(rows)
     width = max(map(len, rows))
     if len(rows) * width > MAX_CELLS:
         raise ValueError(f"a layout of {len(rows):,} x {width:,} cells is past the limit of {MAX_CELLS:,}")
@@ -67,11 +68,36 @@ def _without_indentation(lines: list[str]) -> list[str]:
 
 
 def _without_spaces(rows: list[str]) -> list[str]:
-    """Spaces either part all the cells, or are floor between outer walls. At an open edge they could not be seen."""
-    if any(FLOOR in row for row in rows) and all(re.fullmatch(r"\S([ \t]\S)*", row) for row in rows):
-        return [row[::2] for row in rows]
+    """Spaces part all the cells, or are floor between outer walls, or both. At an open edge they could not be seen."""
+    gap = _gap_between_cells(rows)
+    cells = [row[:: gap + 1] for row in rows]
+    is_walled_in = set(cells[0] + cells[-1]) == {WALL}
+    has_blank_cells = any(" " in row for row in cells)
+    has_dots = any(FLOOR in row for row in rows)
+    is_parted = gap > 0 and (is_walled_in or (not has_blank_cells and (gap == 1 or has_dots)))
+    if is_parted:
+        rows = cells
     if any("\t" in row for row in rows):
         raise ValueError("the layout has a tab among its cells, whose width is in doubt: write . for each floor cell")
     if any(" " in row for row in rows) and not all(row[0] == row[-1] == WALL for row in rows):
         raise ValueError("a space is floor only if every row of the layout begins and ends with a wall: write . for it")
+    if not is_parted and (gap or _is_parted_in_places(rows)):
+        raise ValueError(
+            "the spaces in the layout could be floor, or could part its cells. Write . for each floor cell, and put "
+            "one space between all the cells of every row, or between none"
+        )
     return [row.replace(" ", FLOOR) for row in rows]
+
+
+def _gap_between_cells(rows: list[str]) -> int:
+    """How many spaces or tabs stand between each cell and the next, if all the rows can be read so. Otherwise 0."""
+    gap = min((len(blanks) for row in rows for blanks in re.findall(r"\s+", row)), default=0)
+    return gap if gap and all(re.fullmatch(rf".(?:\s{{{gap}}}.)*", row) for row in rows) else 0
+
+
+def _is_parted_in_places(rows: list[str]) -> bool:
+    """An outer wall has spaces all along it, or rows of dots and spaces lie between solid walls."""
+    if any(re.fullmatch(r"#(?: +#){2,}", row) for row in (rows[0], rows[-1])):
+        return True
+    open_rows = [row for row in rows if row.strip(WALL)]
+    return any(FLOOR in row for row in open_rows) and _gap_between_cells(open_rows) > 0
