@@ -17,7 +17,9 @@ class Options:
     """Options for every source:
     start: A state's number or name, one probability per state, or a dict from states to probabilities.
         By default the source's own, or else the first state.
-    terminal: States that pay their reward once and then end the episode: numbers, names or a Boolean mask.
+    terminal: States that end the episode: numbers, names or a Boolean mask.
+    terminal_pays: Whether a terminal state first pays its own reward, once. By default it does, but you must say
+        if the table also pays that reward for entering the state.
     discount: From 0 to 1. The rewards of stage h = 0, 1, ... are multiplied by discount^h.
     reward_range: (low, high), which agents see as [0, 1]. By default [0, 1] if it holds the rewards, or else
         the least and the greatest.
@@ -29,6 +31,7 @@ class Options:
 
     start: Any = 0
     terminal: Any = None
+    terminal_pays: bool | None = None
     discount: Any = None
     reward_range: tuple[float, float] | None = None
     noise: str | None = None

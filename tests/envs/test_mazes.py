@@ -51,6 +51,9 @@ def test_starts_goals_and_four_rooms():
         "\n\t".join(ROWS),
         "\n".join(" ".join(row) for row in ROWS),
         "\n".join("\t".join(row) for row in ROWS),
+        "\n".join(" ".join(row).replace(".", " ") for row in ROWS),
+        "\n".join("  ".join(row) for row in ROWS),
+        "\n".join("   ".join(row).replace(".", " ") for row in ROWS),
         ["######", "#S..G", "#.#.", "#S", "#"],
         [row + "\n" for row in ROWS],
         np.array([list(row) for row in ROWS]),
@@ -58,6 +61,21 @@ def test_starts_goals_and_four_rooms():
 )
 def test_layouts_as_people_type_them(layout):
     assert (maze(layout).fingerprint, maze(layout).map) == (maze(ROWS).fingerprint, maze(ROWS).map)
+
+
+@pytest.mark.parametrize(
+    ("layout", "rows"),
+    [
+        (["# # # #", "# S G #", "# # # #"], ["####", "#SG#", "####"]),
+        (["#\t#\t#\t#", "#\tS\tG\t#", "#\t#\t#\t#"], ["####", "#SG#", "####"]),
+        (["S G", "# #"], ["SG", "##"]),
+        (["# # # # #", "# S # G #", "#       #", "# # # # #"], ["#####", "#S#G#", "#...#", "#####"]),
+        (["#######", "# S G #", "#######"], ["#######", "#.S.G.#", "#######"]),
+        (["# ###", "#S G#", "### #"], ["#.###", "#S.G#", "###.#"]),
+    ],
+)
+def test_spaces_between_cells_are_not_floor(layout, rows):
+    assert (maze(layout).fingerprint, maze(layout).map) == (maze(rows).fingerprint, maze(rows).map)
 
 
 @pytest.mark.parametrize(
@@ -75,12 +93,41 @@ def test_layouts_as_people_type_them(layout):
         ({"layout": "S  \n  G"}, "indented differently"),
         ({"layout": "S  G\n#"}, "a space is floor only"),
         ({"layout": "#S\tG#"}, "a tab"),
+        ({"layout": "# # # # #\n#\tS\t\t\tG\t#\n# # # # #"}, "a tab"),
+        ({"layout": ["#   # # #", "# S   G #", "# # # # #"]}, "could be floor, or could part its cells"),
+        ({"layout": ["# # # #", "# S  G #", "# # # #"]}, "could be floor, or could part its cells"),
+        ({"layout": ["#########", "# S . G #", "#########"]}, "could be floor, or could part its cells"),
         ({"layout": ["SG" + "." * 2000, *"." * 2000]}, "past the limit"),
     ],
 )
 def test_doubtful_layouts_are_refused(options, cause):
     with pytest.raises(ValueError, match=cause):
         maze(**options)
+
+
+OPEN = ["S...", ".#..", "...G"]
+
+
+@pytest.mark.parametrize(
+    "cell", [[(2, 3)], (2, 3), {(2, 3)}, [[2, 3]], [(2, 3), (0, 3)], np.array([[2, 3]]), (np.array([2]), np.array([3]))]
+)
+def test_a_cell_is_not_taken_for_two_terminal_states(cell, tmp_path):
+    maze(OPEN).to_file(tmp_path / "maze.npz")
+    for spec in (f"maze:layout=[{','.join(OPEN)}]", "grid", "gym:FrozenLake-v1", str(tmp_path / "maze.npz")):
+        with pytest.raises(ValueError, match=r"mdp\.map\.cells\[s\] is the cell of state s"):
+            make_env(spec, terminal=cell)
+
+
+@pytest.mark.parametrize("states", [[10], (9, 10), np.array([[9], [10]]), np.nonzero(np.arange(11) > 8)])
+def test_terminal_states_of_a_map_go_by_number(states):
+    mdp = maze(OPEN, 10, 1, terminal=states)
+    assert (mdp.map.cells[10].tolist(), uj.solve(mdp).value) == ([2, 3], 1)
+
+
+def test_coordinates_are_refused_without_a_map_too():
+    for cell in ("[[2,3]]", "[(2,3)]", "[[1,2,3]]"):
+        with pytest.raises(ValueError, match="takes no coordinates"):
+            make_env(f"river_swim:terminal={cell}")
 
 
 def test_mazes_by_name_and_in_a_study(tmp_path):

@@ -177,6 +177,28 @@ def test_a_discount_on_the_environment_is_applied_unless_overruled():
     assert value(Lock(gamma=0.5), 4, discount=1) == value(Lock(beta=0.5), 4, discount=1) == 2
 
 
+class LateLock(Lock):
+    def reset(self, seed=None, options=None):
+        self.place, self.age = 1, 0
+        return self.place, {}
+
+
+@pytest.mark.parametrize("start", [{"start_state": 1}, {"initial_state_dist": [0, 1, 0]}, {"isd": [0, 1, 0]}])
+def test_a_start_under_another_name_is_read_unless_another_disagrees(start):
+    assert value(LateLock(initial_state_distrib=None, **start), 5) == 4
+    env = LateLock(initial_state_distrib=[0.5, 0.5, 0], **start)
+    with pytest.raises(ValueError, match="give different starts"):
+        value(env, 5)
+    assert value(env, 5, start=1) == 4
+
+
+def test_a_start_that_cannot_be_read_is_named():
+    with pytest.raises(ValueError, match="`start_pos` is not read: give the start"):
+        value(LateLock(initial_state_distrib=None, start_pos=(0, 1)), 5)
+    with pytest.raises(ValueError, match="`initial_state_distrib` cannot be read"):
+        value(LateLock(initial_state_distrib=[1, 1, 0], start_state=1), 5)
+
+
 def test_terminal_states_beside_the_table_must_be_passed():
     with pytest.raises(ValueError, match=r"`terminal_states` seems to end episodes.*terminal=\[\.\.\.\]"):
         value(Lock(terminal_states=[2]), 9)

@@ -1,6 +1,5 @@
 """Walks on a map, with the actions left, right, down and up."""
 
-import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -47,8 +46,8 @@ def grid(rows: int = 10, columns: int = 5, horizon: int = 100, success: float = 
     S, A, H = check_sizes(rows * columns, 4, horizon)
     grid_map = GridMap((FLOOR * columns,) * (rows - 1) + (FLOOR * (columns - 1) + GOAL,))
     state, action, _ = np.ogrid[:S, :A, :1]
-    mdp = built_in("grid", (S, A, H), state, action, *_moves(grid_map, success), state == S - 1, **options)
-    return dataclasses.replace(mdp, map=grid_map)
+    successor, p = _moves(grid_map, success)
+    return built_in("grid", (S, A, H), state, action, successor, p, state == S - 1, grid_map=grid_map, **options)
 
 
 @takes_options
@@ -84,8 +83,7 @@ def maze(
     at_goal = grid_map.states_marked(GOAL)[state]
     successor = np.where(at_goal, state, successor)
     options = {"start": starts / starts.sum(), "terminated": at_goal & goal_ends, **options}
-    mdp = built_in("maze", (S, A, H), state, action, successor, p, at_goal, **options)
-    return dataclasses.replace(mdp, map=grid_map)
+    return built_in("maze", (S, A, H), state, action, successor, p, at_goal, grid_map=grid_map, **options)
 
 
 @takes_options

@@ -1,7 +1,6 @@
 """MDPs from Gymnasium's toy-text tables, where `P[s][a]` lists (probability, next state, reward, terminated)."""
 
 import contextlib
-import dataclasses
 import inspect
 import numbers
 import warnings
@@ -14,7 +13,7 @@ from ucbvi_jax import checks
 from ucbvi_jax.grid_map import FLOOR, GOAL, HOLE, GridMap
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.options import SHARED, option_names
-from ucbvi_jax.readers import unread
+from ucbvi_jax.readers import settings, unread
 from ucbvi_jax.readers.gym_trial import departure, items
 from ucbvi_jax.readers.outcomes import from_outcomes
 
@@ -54,12 +53,11 @@ def _from_environment(env: Any, horizon: int | None, options: dict[str, Any]) ->
             "For tables under other names, call MDP.from_arrays(P, R, horizon)"
         )
     _refuse_dense(core.P)
-    own_start = getattr(core, "initial_state_distrib", getattr(core, "isd", None))  # isd in old Gym
-    if "start" not in options and own_start is None:
-        raise ValueError(f"{name} has no `initial_state_distrib`: give the start")
+    start = options["start"] if "start" in options else _own_start(core, name)
     limits = [getattr(spec, "max_episode_steps", None), *(vars(w).get("_max_episode_steps") for w in wrappers)]
     horizon = min(filter(None, limits), default=None) if horizon is None else horizon
-    mdp = _from_table(core.P, horizon, **{"name": name, "start": own_start, **_attributes(core, options), **options})
+    own = {"name": name, "start": start, "grid_map": _map_of(core), **_attributes(core, options)}
+    mdp = _from_table(core.P, horizon, **{**own, **options})
     expected_start = None if "start" in options else mdp.start
     try:
         reason = _hidden_dynamics(wrappers, core) or departure(core, mdp.horizon, expected_start)
@@ -70,8 +68,29 @@ def _from_environment(env: Any, horizon: int | None, options: dict[str, Any]) ->
         ) from error
     if reason:
         raise ValueError(f"the table of {name} is not its dynamics: {reason}")
-    grid_map = _map_of(core)
-    return dataclasses.replace(mdp, map=grid_map) if grid_map and grid_map.fits(mdp.states, mdp.actions) else mdp
+    return mdp
+
+
+def _own_start(env: Any, env_name: str) -> np.ndarray:
+    """The distribution that the environment's attributes give. If several give one, they must agree."""
+    names = [name for name in dir(env) if unread.meaning(name) == "start"]
+    starts = {}
+    for name in names:
+        if not unread.is_among(name, unread.START_NAMES) or (value := getattr(env, name, None)) is None:
+            continue
+        try:
+            starts[name] = settings.start_distribution(value, len(env.P))
+        except ValueError as error:  # `start` may be a method or a cell, but a distribution must be valid
+            if unread.is_among(name, unread.START_DISTRIBUTION_NAMES):
+                raise ValueError(f"its `{name}` cannot be read ({error}): give the start") from None
+    if not starts:
+        hint = "".join(f", and its `{name}` is not read" for name in names)
+        raise ValueError(f"{env_name} has no `initial_state_distrib`{hint}: give the start")
+    first, *others = starts
+    for other in others:
+        if not np.allclose(starts[first], starts[other]):
+            raise ValueError(f"its `{first}` and `{other}` give different starts: pass the right one as start=")
+    return starts.get("initial_state_distrib", starts[first])
 
 
 def _map_of(env: Any) -> GridMap | None:
@@ -114,7 +133,7 @@ def _attributes(env: Any, options: dict[str, Any]) -> dict[str, Any]:
         elif option == "terminal" and not _rows(env.P)[:, -1].any():
             raise ValueError(
                 f"its `{name}` seems to end episodes, but no outcome in its table is terminated. Pass the states "
-                "that pay once and end the episode as terminal=[...], or terminal=[] for none"
+                "that end the episode as terminal=[...], or terminal=[] for none"
             )
     return found
 
@@ -149,12 +168,14 @@ def _refuse_unknown_options(name: str, options: dict[str, Any]) -> None:
             checks.one_of(f"option of from_gymnasium for {name}", key, known)
 
 
-def _from_table(table: Any, horizon: int | None, **options: Any) -> MDP:
+def _from_table(table: Any, horizon: int | None, grid_map: GridMap | None = None, **options: Any) -> MDP:
     _refuse_dense(table)
     if horizon is None:
         raise ValueError(f"{options.get('name', 'the table')} has no time limit: give a horizon")
     *columns, terminated = _rows(table).T
     actions = max(action for _, by_action in items(table) for action, _ in items(by_action)) + 1
+    if grid_map and grid_map.fits(len(table), actions):
+        options["grid_map"] = grid_map
     return from_outcomes(
         *columns, terminated=terminated, states=len(table), actions=actions, horizon=horizon, **options
     )

@@ -29,11 +29,12 @@ USUAL_NAMES = {
     "transitions": "p t transition transitions transition_probabilities transition_matrix next_state next_states",
     "rewards": "r reward rewards",
     "horizon": "h horizon",
-    "start": "start s0 p0 d0 mu mu0 rho rho0 init initial initial_state initial_distribution initial_state_distrib",
+    "start": f"{unread.START_NAMES} {unread.START_SYMBOLS}",
     "available": "available action_mask",
     "layout": "layout",
     "reward_layout": "reward_layout",
     "terminal": unread.TERMINAL_NAMES,
+    "terminal_pays": "terminal_pays",
     "discount": unread.DISCOUNT_NAMES,
 }
 TABLE_OPTIONS = {"transitions", "rewards", "available", "layout", "reward_layout"}
@@ -41,7 +42,8 @@ APPLIED_DISCOUNT = "applied_discount"  # in an export, whose rewards already hav
 MAP_ROWS, MAP_MOVES = "map_rows", "map_moves"
 OPTIONAL = ("stage", "state_names", "action_names", APPLIED_DISCOUNT, MAP_ROWS, MAP_MOVES)
 WAYS = {
-    "terminal": "If it gives the states that pay once and end the episode, pass terminal={name!r}",
+    "terminal": "If it gives the states that end the episode, pass terminal={name!r}",
+    "start": "If it is the first state, or one probability for each state, pass start={name!r}",
     "discount": "If it is the discount, pass discount={name!r}",
     "available": "If it is True where an action is available, pass available={name!r}",
 }
@@ -147,6 +149,8 @@ def _read_export(archive: _Archive, given: dict[str, Any]) -> MDP:
     given |= {role: archive[name] for role, name in _added_to_export(archive, stored, given).items()}
     columns = [stored.pop(key) for key in COLUMNS]
     map_rows, map_moves = stored.pop(MAP_ROWS, None), stored.pop(MAP_MOVES, None)
+    if map_rows is not None:
+        stored["grid_map"] = GridMap(tuple(map(str, np.ravel(map_rows))), str(map_moves))
     if "stage" in stored and given.get("horizon", stored["horizon"]) != stored["horizon"]:
         raise ValueError(f"it has {stored['horizon']} stages, so the horizon cannot be {given['horizon']}")
     if given.get("noise", stored["noise"]) != stored["noise"]:
@@ -159,23 +163,16 @@ def _read_export(archive: _Archive, given: dict[str, Any]) -> MDP:
         if settings.is_default_range(plain.rewards, plain.reward_range, plain.horizon):
             del stored["reward_range"]  # it followed the rewards, which now change
     mdp = from_outcomes(*columns, **{**stored, **given})
-    if map_rows is not None:
-        mdp = dataclasses.replace(mdp, map=_stored_map(map_rows, map_moves, mdp))
     return dataclasses.replace(mdp, discount=applied) if applied < 1 else mdp
-
-
-def _stored_map(rows: Any, moves: Any, mdp: MDP) -> GridMap:
-    grid_map = GridMap(tuple(map(str, np.ravel(rows))), str(moves))
-    if not grid_map.fits(mdp.states, mdp.actions):
-        raise ValueError(f"its map does not fit its {mdp.states:,} states and {mdp.actions:,} actions")
-    return grid_map
 
 
 def _added_to_export(archive: _Archive, stored: dict[str, Any], given: dict[str, Any]) -> dict[str, str]:
     """The arrays that someone put beside an export's own, by role."""
-    roles = [role for role in ("terminal", "discount") if role not in given or str(given[role]) in archive.shapes]
+    added = [name for name in archive.shapes if name not in stored]
+    roles = [role for role in ("terminal", "terminal_pays", "discount") if role not in given]
+    roles += [role for role in ("start", "terminal", "discount") if role in given and str(given[role]) in added]
     names = {role: name for role in roles if (name := _array_name(archive, role, given))}
-    _refuse_unread([name for name in archive.shapes if name not in (*stored, *names.values())], given)
+    _refuse_unread([name for name in added if name not in names.values()], given)
     return names
 
 
@@ -195,7 +192,8 @@ def _read_tables(archive: _Archive, given: dict[str, Any]) -> MDP:
 
 def _refuse_unread(names: list[str], given: dict[str, Any]) -> None:
     overruled = [name for name in names if "terminal" in given and unread.is_among(name, unread.TERMINAL_NAMES)]
-    settled = given.keys() & {"discount", "available"}
+    overruled += given.keys() & {"terminal_pays"}
+    settled = given.keys() & {"start", "discount", "available"}
     unread.refuse("array", [name for name in names if name not in overruled], WAYS, settled)
 
 
@@ -204,7 +202,7 @@ def _array_name(archive: _Archive, role: str, given: dict[str, Any]) -> str | No
     if role in given:
         is_name = role in ("transitions", "rewards") or (isinstance(given[role], str) and "layout" not in role)
         return str(given[role]) if is_name else None
-    if role in ("terminal", "discount"):
+    if role in ("start", "terminal", "discount"):
         found = [name for name in archive.shapes if unread.is_among(name, USUAL_NAMES[role])]
     else:
         found = [name for name in archive.shapes if name.lower() in USUAL_NAMES[role].split()]

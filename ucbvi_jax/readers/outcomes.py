@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ucbvi_jax.grid_map import GridMap
 from ucbvi_jax.mdp import MDP, check_sizes
 from ucbvi_jax.options import Options
-from ucbvi_jax.readers import settings, termination
+from ucbvi_jax.readers import settings, terminal_rewards, termination
 from ucbvi_jax.readers.columns import COLUMNS, Labels, Outcomes, check_outcome_count, merged, read_columns
 
 
@@ -23,14 +24,19 @@ def from_outcomes(
     terminated: ArrayLike = False,
     notes: Sequence[str] = (),
     first_stage: int = 0,
+    grid_map: GridMap | None = None,
     **options: Any,
 ) -> MDP:
     """Validate the five `COLUMNS` and store them, as `MDP.from_outcomes` describes.
 
-    A reader passes on its `notes`, and the `first_stage` that messages should count from.
+    A reader passes on its `notes`, the `first_stage` that messages should count from, and any `grid_map`.
     """
     chosen = Options(**options)
     S, A, H = check_sizes(states, actions, horizon)
+    if grid_map:
+        if not grid_map.fits(S, A):
+            raise ValueError(f"its map does not fit its {S:,} states and {A:,} actions")
+        termination.refuse_cell(chosen.terminal, grid_map)
     names = settings.names("state", chosen.state_names, S), settings.names("action", chosen.action_names, A)
     labels = Labels((1 if stage is None else H, S, A), *names, first_stage)
     start = settings.start_distribution(chosen.start, S, labels.states)
@@ -39,7 +45,10 @@ def from_outcomes(
     noise = "none" if chosen.noise is None else chosen.noise
 
     named = dict(zip(COLUMNS, columns, strict=True), stage=0 if stage is None else stage, terminated=terminated)
-    outcomes, stuck, labels = termination.with_endings(read_columns(named, labels), terminal, start, labels)
+    listing = read_columns(named, labels)
+    listing, terminal, payment_notes = terminal_rewards.settled(listing, terminal, chosen.terminal_pays, labels)
+    outcomes, stuck, labels = termination.with_endings(listing, terminal, start, labels)
+    del listing  # its columns may be large, and have been copied
     if labels.shape[1] > S:
         notes = [*notes, f"State {settings.label(S, labels.states)} was added: it stands for the end of the episode."]
         S, start = check_sizes(S + 1, A, H)[0], np.append(start, 0)
@@ -66,9 +75,10 @@ def from_outcomes(
         terminal=tuple(np.flatnonzero(idle.all(0)).tolist()),
         state_names=labels.states,
         action_names=labels.actions,
+        map=grid_map,
     )
     termination.refuse_dead_ends(mdp, stuck, labels)
-    return dataclasses.replace(mdp, notes=(*notes, *termination.missing_stages(mdp, idle, labels)))
+    return dataclasses.replace(mdp, notes=(*notes, *payment_notes, *termination.missing_stages(mdp, idle, labels)))
 
 
 def to_columns(mdp: MDP) -> dict[str, np.ndarray]:

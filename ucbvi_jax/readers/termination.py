@@ -1,16 +1,19 @@
 """How episodes end. The MDP itself knows one way: a terminal state, which loops on itself and pays nothing."""
 
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from ucbvi_jax.grid_map import GridMap
 from ucbvi_jax.mdp import MDP, check_sizes
 from ucbvi_jax.readers import settings
 from ucbvi_jax.readers.columns import NOWHERE, Labels, Listing, Outcomes
 
 END = "(end)"
 MAX_TERMINAL_PAIRS = 10**7  # each takes room without being listed, so a tiny file could ask for any amount
+NOT_CELLS = "Give states in a flat list, by number or name. On a map, mdp.map.cells[s] is the cell of state s"
 
 
 def terminal_mask(
@@ -23,8 +26,8 @@ def terminal_mask(
     given = np.asarray(list(terminal) if isinstance(terminal, set | frozenset) else terminal, object)
     if sum(length > 1 for length in given.shape) > 1:
         raise ValueError(
-            f"terminal has shape {given.shape}, but it must list states or have one flag for each. To end the episode "
-            "on some outcomes only, list them with MDP.from_outcomes(..., terminated=FLAGS)"
+            f"terminal has shape {given.shape}, but it must list states or have one flag for each. {NOT_CELLS}. "
+            "To end the episode on some outcomes only, list them with MDP.from_outcomes(..., terminated=FLAGS)"
         )
     items = given.ravel().tolist()
     if items and all(isinstance(item, bool | np.bool_) for item in items):
@@ -37,11 +40,20 @@ def terminal_mask(
                 f"terminal={items} could be a mask or a list of states: write it as a mask of True and False"
             )
         return np.array(items, bool)
+    if _holds_coordinates(terminal, given):
+        raise ValueError(f"terminal seems to hold a cell, but it takes no coordinates. {NOT_CELLS}")
     numbers = [settings.state_number("terminal", as_written(item), states, names) for item in items]
     if len(set(numbers)) < len(numbers):
         raise ValueError(f"terminal lists a state twice. As a mask it needs {states:,} flags, not {len(items):,}")
     mask[numbers] = True
     return mask
+
+
+def refuse_cell(terminal: Any, grid_map: GridMap) -> None:
+    """Beside a map, a tuple such as (2, 3) could be one cell or two states."""
+    is_pair = isinstance(terminal, tuple) and len(terminal) == 2 and all(isinstance(x, Integral) for x in terminal)
+    if is_pair and (grid_map.cells == terminal).all(-1).any():
+        raise ValueError(f"terminal={terminal} could be a cell of the map or two states. {NOT_CELLS}")
 
 
 def with_endings(
@@ -110,6 +122,15 @@ def missing_stages(mdp: MDP, idle: np.ndarray, labels: Labels) -> list[str]:
         raise ValueError(f"{place} can be reached and has no outcomes, but has some at a later stage: list them")
     place = labels.of_state(*np.argwhere(missing)[0])
     return [f"A state is terminal once its outcomes stop. The first is at {place}."]
+
+
+def _holds_coordinates(terminal: Any, given: np.ndarray) -> bool:
+    """As [(2, 3)] does, or the tuple that np.nonzero gives for a grid, which has one array for each axis."""
+    if isinstance(terminal, tuple) and all(hasattr(part, "shape") and np.ndim(part) == 1 for part in terminal):
+        return len(terminal) > 1
+    if given.ndim == 1 and len(given) > 1:  # the command line splits [(2,3)] into "(2" and "3)"
+        return isinstance(given[0], str) and given[0].startswith("(") and ")" not in given[0]
+    return given.ndim > 1 and given.shape[-1] > 1
 
 
 def _with_end_state(labels: Labels) -> Labels:

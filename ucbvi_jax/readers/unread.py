@@ -11,6 +11,13 @@ ENDING_NAMES = (
     "episodeend episodeends episodedone endofepisode endsepisode"
 )
 TERMINAL_NAMES = f"{ENDING_NAMES} terminalstate terminalstates terminalmask"
+START_DISTRIBUTION_NAMES = (
+    "isd initialstatedistrib initialstatedistribution initialstatedist initialdistribution initialdist initdist "
+    "initstatedist startdistribution startdist startstatedistribution startstatedist startprobability "
+    "startprobabilities startprob startprobs initialprobability initialprobabilities initialprob initialprobs"
+)
+START_NAMES = f"{START_DISTRIBUTION_NAMES} start startstate startingstate init initstate initial initialstate"
+START_SYMBOLS = "s0 p0 d0 mu mu0 rho rho0"
 DISCOUNT_NAMES = "discount gamma γ discountfactor"
 TRUNCATION_NAMES = "truncated truncation truncations istruncated timeout timeouts"
 
@@ -23,12 +30,19 @@ _SIGNS = {
         r"|^(end|final|done|goal|sink)(state|flag|mask)|^(end|last)(s|of|in)?episode",
         "done dones end ends ended ending final finished term stop stops sink continue continues",
     ),
+    "start": (
+        "give the start",
+        r"(start|starting|init|initial|first|reset|begin)(state|dist|prob|pos|cell|obs)|^is(start|init|first)"
+        r"|^(s|x|p|d|b|mu|nu|rho|pi)(0|init|start)$|^(mu|rho)$",
+        "start starts starting init initial isd begin",
+    ),
     "available": (
         "rule out actions",
         r"(legal|valid|allowed|available|feasible|forbidden)action|actionmask",
         "mask masks legal illegal allowed forbidden available unavailable feasible infeasible",
     ),
 }
+_NOT_STARTS = {"time", "date", "q", "v", "value", "values", "policy"}  # as in start_time and Q_init
 _EFFECTS = {option: effect for option, (effect, _, _) in _SIGNS.items()}
 
 
@@ -45,7 +59,8 @@ def meaning(name: str) -> str | None:
     """The option that something of this name seems to set, if any."""
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
     for option, (_, parts, whole_words) in _SIGNS.items():
-        if re.search(parts, plain(name)) or words.intersection(whole_words.split()):
+        has_word = words.intersection(whole_words.split()) and not (option == "start" and words & _NOT_STARTS)
+        if has_word or re.search(parts, plain(name)):
             return option
     return None
 

@@ -32,7 +32,7 @@ HEADERS = {
     "terminated": unread.ENDING_NAMES,
     "discount": unread.DISCOUNT_NAMES,
     "model": "idoutcome idmodel model",
-    "start_probability": "startprobability",
+    "start_probability": unread.START_DISTRIBUTION_NAMES,
     "state_name": "statename",
     "action_name": "actionname",
 }

@@ -25,6 +25,7 @@ from ucbvi_jax.readers.termination import terminal_mask
 TRUTH = {"true": True, "yes": True, "false": False, "no": False}
 WAYS = {
     "terminal": "If it is true on the rows after which the episode ends, call it terminated",
+    "start": "If it is the chance of starting in the row's state, call it start_probability; or pass start=STATE",
     "discount": "If it is the discount, pass its value as discount=",
     "available": "To make actions unavailable, remove their rows or give them the reward -inf",
 }
@@ -126,7 +127,7 @@ def _refuse_unread(table: Table, options: dict[str, Any]) -> None:
         cells = [cell.strip() for cell in table.doubtful[name]]
         return unread.is_among(name, unread.TRUNCATION_NAMES) and all(_truth(cell) is False for cell in cells)
 
-    settled = ["discount"] if options.get("discount") is not None else []
+    settled = [option for option in ("start", "discount") if options.get(option) is not None]
     unread.refuse("column", [name for name in table.doubtful if not never_ends(name)], WAYS, settled)
 
 
