@@ -287,7 +287,7 @@ def read(path: str | os.PathLike[str], tables: bool = True) -> Result | Group:
             if ends[-1] != parquet.metadata.num_rows:
                 raise ValueError("rows were added or removed")
             measures = header.get("measures", {})
-            left_out = [] if tables else [name for name, entry in measures.items() if entry]
+            left_out = [] if tables or is_group else [name for name, entry in measures.items() if entry]
             for name in left_out:
                 _verify_column(parquet, name, math.prod(measures.pop(name)))
             columns = [name for name in parquet.schema_arrow.names if name not in left_out]

@@ -17,6 +17,7 @@ import ucbvi_jax as uj
 from ucbvi_jax.agents import make_agent
 from ucbvi_jax.engine import Cell, Job, hardware, programs
 from ucbvi_jax.engine.world import World
+from ucbvi_jax.studies.dispatch import Runner
 
 
 def held_bytes():
@@ -162,3 +163,7 @@ def test_auto_leaps_on_the_cpu_though_there_is_a_gpu(monkeypatch):
     for options in {"leap": 0.01}, {}, {"leap": 0.01, "device": "gpu"}:
         Job([Cell(uj.envs.chain(2), uj.UCBVI())], 10, 1, **options)
     assert asked == ["cpu", "gpu", "gpu"]
+    asked.clear()
+    study = uj.studies.Study(envs=["chain"], agents=["uniform"], episodes=10, runs=1, leap=0.01)
+    uj.studies.preview(study)
+    assert Runner(study, None, "auto", 1).platform == "cpu" and set(asked) == {"cpu"}

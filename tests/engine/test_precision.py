@@ -125,3 +125,9 @@ def test_a_forked_process_is_told_to_use_spawn():
         "    os._exit(0)"
     )
     assert '"spawn"' in run_script(script)
+
+
+def test_a_huge_prize_out_of_reach_is_refused_too():
+    mdp = uj.MDP.from_arrays([[0, 0], [1, 1]], [[1, 0.5], [1e30, 1e30]], 20)
+    with pytest.raises(ValueError, match="not even float64"):
+        uj.simulate(mdp, GREEDY, 10)

@@ -11,7 +11,6 @@ from sweeps import STUDY, sweep
 import ucbvi_jax as uj
 from ucbvi_jax.cli import studies as commands
 from ucbvi_jax.engine.advancing import BlockRun
-from ucbvi_jax.studies import planning, sweeping
 from ucbvi_jax.studies.dispatch import Runner
 from ucbvi_jax.studies.store import Store
 
@@ -88,14 +87,3 @@ def test_another_order_goes_on_from_the_checkpoints_without_swapping_measures(tm
         patch.delattr(BlockRun, "_play")
         assert sweep(study, tmp_path).complete
     assert_as_simulated(tmp_path, study)
-
-
-def test_a_folder_whose_measures_were_traced_unsorted_keeps_its_cells(tmp_path, monkeypatch, jobs):
-    with monkeypatch.context() as patch:
-        patch.setattr(sweeping, "_measure_order", lambda *given: NAMES)  # as version 0.2 did
-        (before,) = sweep(MEASURED, tmp_path).outcomes
-    assert before.cell.key != planning.plan(MEASURED)[0].cell.key
-    sweep(dataclasses.replace(MEASURED, measures=()), tmp_path)
-    jobs.clear()
-    for measures in (NAMES[::-1], sorted(NAMES), NAMES):
-        assert sweep(dataclasses.replace(MEASURED, measures=measures), tmp_path).outcomes == [before] and not jobs

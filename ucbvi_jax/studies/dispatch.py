@@ -32,7 +32,7 @@ class Runner:
     def __init__(self, study: Study, store: Store, device: str, checkpoint_seconds: float) -> None:
         self.study, self.store, self.device = study, store, device
         self.checkpoint_seconds = checks.number("checkpoint_seconds", checkpoint_seconds)
-        devices = hardware.find_devices(device)
+        devices = hardware.find_devices(hardware.device_for(device, study.leap))
         self.platform = devices[0].platform
         self.slots = max(hardware.cores(), len(devices)) if self.platform == "cpu" else 1
         self.origin = provenance.current_origin(self.platform)

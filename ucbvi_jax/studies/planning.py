@@ -65,16 +65,13 @@ def conditions(
     return digest([mdp_hashes, points_hash, seed, precisions, leap, measures, effort])
 
 
-def plan(study: Study, seed_stride: int = MAX_MDPS, measure_order: Sequence[str] = ()) -> list[Work]:
-    """The study's cells, each with its identity as its key. For `seed_stride`, see `store.Index`.
-
-    A trace depends on the order of the measures, so they are sorted by name unless `measure_order` lists them.
-    """
+def plan(study: Study, seed_stride: int = MAX_MDPS) -> list[Work]:
+    """The study's cells, each with its identity as its key. For `seed_stride`, see `store.Index`."""
     agents = [one for entry in study.entries("agents") for one in _agents(entry, Effort.of(study.tuning_runs))]
     if study.leap:
         for one in agents:
             require_leaps(one.agent)
-    measures = {name: study.measured[name] for name in measure_order or sorted(study.measured)}
+    measures = dict(sorted(study.measured.items()))  # since a trace, and so a key, depends on their order
     if not all(identity.is_built_in(one.agent, measures) for one in agents):
         identity.forget_old_traces()
     planner = _Planner(study, agents, measures)

@@ -75,13 +75,14 @@ def submit(
 ) -> list[str]:
     """Queue the shards that have unfinished cells, with the study's `slurm` options. Returns their job ids at once.
 
-    The arguments are those of `sweep`. If the options ask for a GPU, the device "auto" means "gpu".
+    The arguments are those of `sweep`. If the options ask for a GPU, "auto" means "gpu" unless the study leaps.
     """
     study, store = as_study(study), Store(Path(folder).absolute())
     checks.one_of("device", device, hardware.DEVICES)
     seconds = checks.number("checkpoint_seconds", checkpoint_seconds)
     parameters, count = slurm_options.parameters(study.slurm), slurm_options.shard_count(study.slurm)
     slurm_options.check_folder(store.folder)
+    device = hardware.device_for(device, study.leap)
     if device == "auto" and slurm_options.asks_for_gpu(parameters):
         device = "gpu"
     if any(isinstance(entry.name, MDP) for entry in study.entries("envs")):

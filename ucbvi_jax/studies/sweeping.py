@@ -1,6 +1,5 @@
 """Sweeping a study, and looking ahead at what that would take."""
 
-import contextlib
 import dataclasses
 import logging
 import os
@@ -11,9 +10,9 @@ from ucbvi_jax.studies.batches import batches, shard_of
 from ucbvi_jax.studies.cells import Status, StudyCell, mdp_notes
 from ucbvi_jax.studies.dispatch import Runner
 from ucbvi_jax.studies.imports import code_of
-from ucbvi_jax.studies.planning import Work, plan
+from ucbvi_jax.studies.planning import plan
 from ucbvi_jax.studies.provenance import Origin
-from ucbvi_jax.studies.store import DamagedFile, Store, cause
+from ucbvi_jax.studies.store import Store, cause
 from ucbvi_jax.studies.study import MAX_MDPS, Study
 
 log = logging.getLogger(__name__)
@@ -55,14 +54,14 @@ def preview(
 ) -> list[tuple[StudyCell, int | str]]:
     """Each cell, with the bytes of memory that its job needs or the reason why it cannot run. Writes nothing.
 
-    The arguments are those of `sweep`. A `folder` matters only if an earlier version began it.
+    The arguments are those of `sweep`. A `folder` matters only if version 0.1 began it, since it keeps its MDPs.
     """
     study = as_study(study)
     needs: dict[str, int | str] = {}
     with code_of(study):
-        works = shard_of(_plan_in(study, Store(folder)) if folder else plan(study), shard)
+        works = shard_of(plan(study, _seed_stride(Store(folder)) if folder else MAX_MDPS), shard)
         _warn(mdp_notes([work.cell for work in works]))
-        waiting = list(batches(works, hardware.find_devices(device)[0].platform))
+        waiting = list(batches(works, hardware.find_devices(hardware.device_for(device, study.leap))[0].platform))
         for batch in waiting:
             try:
                 needs |= dict.fromkeys(batch.keys, batch.job(study, device).bytes)
@@ -77,7 +76,7 @@ class Sweep:
 
     def __init__(self, study: Study, store: Store) -> None:
         self.study, self.store, self.seed_stride = study, store, _seed_stride(store)
-        self._planned = self.works = _plan_in(study, store)
+        self._planned = self.works = plan(study, self.seed_stride)
         _warn(mdp_notes(self.cells))
 
     @property
@@ -124,27 +123,6 @@ class Sweep:
 
 def as_study(study: Study | str | os.PathLike[str]) -> Study:
     return study if isinstance(study, Study) else Study.from_file(study)
-
-
-def _plan_in(study: Study, store: Store) -> list[Work]:
-    return plan(study, _seed_stride(store), _measure_order(store, set(study.measured)))
-
-
-def _measure_order(store: Store, names: set[str]) -> list[str]:
-    """The order in which the folder's results traced these measures, if it has any.
-
-    Version 0.2 did not sort them, and the keys of its results depend on the order.
-    """
-    if len(names) < 2:
-        return []
-    for index in filter(None, [store.current_index(), *store.history()]):
-        for cell in index.cells:
-            with contextlib.suppress(DamagedFile):
-                if result := store.read(cell):
-                    if set(order := result.settings.get("measures", {})) == names:
-                        return list(order)
-                    break  # all the cells of one list have the same measures
-    return []
 
 
 def _seed_stride(store: Store) -> int:
