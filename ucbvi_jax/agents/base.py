@@ -4,6 +4,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from jax import Array
+
 from ucbvi_jax import checks
 from ucbvi_jax.agents.model import Model
 from ucbvi_jax.batched.episode import Episode
@@ -19,6 +21,8 @@ DRAWS_AFRESH = "it draws fresh random numbers for each episode"
 
 class Agent(Parameters):
     """Three pure functions around a `memory`, which is any pytree of arrays with the runs on their last axis."""
+
+    changes_slowly = False  # True vouches that a leap may hold the plan, however it uses the episode number or counts
 
     def __post_init__(self) -> None:
         """The place to check the fields."""
@@ -76,6 +80,13 @@ class Agent(Parameters):
     def why_no_leaps(self) -> str | None:
         """None if the plan is a function of a `Model`'s counts, so that it can be held for many episodes."""
         return "it is not known to plan from its counts alone, as a Planner does"
+
+    def next_change(self, visits: Array, memory: Any) -> Array | None:
+        """For a plan that jumps at certain counts: the next such count of each pair, from its `visits` so far.
+
+        A leap ends there. Work entry by entry; a count that is not above `visits`, or infinity, means never.
+        """
+        return None
 
     def float32_visits(self, horizon: int) -> float:
         """How many visits to one pair float32 can follow. Longer jobs run in float64.

@@ -56,6 +56,13 @@ class MVP(Planner):
     def first_cap(self, horizon: int) -> float:
         return horizon
 
+    @property
+    def why_no_leaps(self) -> str | None:
+        return None if type(self).learn is MVP.learn else super().why_no_leaps
+
+    def next_change(self, visits: Array, memory: Memory) -> Array:
+        return (1 << _binary_digits(visits)).astype(float)
+
     def init(self, task: Task) -> Memory:
         return Memory(*[self.empty_model(task)] * 3)
 
@@ -64,7 +71,7 @@ class MVP(Planner):
 
     def learn(self, memory: Memory, task: Task, plan: Plan, episode: Episode) -> Memory:
         model = memory.model.record(episode)
-        # A pooled count, or one that leaps, may pass a power of two without landing on it.
+        # A pooled count may pass a power of two without landing on it.
         due = _binary_digits(model.visits) > _binary_digits(memory.at_rebuild.visits)
 
         def rebuild(old: tuple[Model, Model]) -> tuple[Model, Model]:

@@ -62,6 +62,7 @@ class Planner(Agent):
         checks.one_of("counts", self.counts, ("per_stage", "pooled"))
         checks.one_of("tie rule", self.ties, TIE_RULES)
         checks.flag("monotone", self.monotone)
+        checks.flag("changes_slowly", self.changes_slowly)
 
     @property
     def knows_rewards(self) -> bool:
@@ -73,8 +74,8 @@ class Planner(Agent):
 
     @property
     def why_no_leaps(self) -> str | None:
-        is_ours = type(self).learn.__module__.startswith("ucbvi_jax.")
-        return None if is_ours else "it has a `learn` of its own; if that only counts, set why_no_leaps = None"
+        only_counts = type(self).learn is Planner.learn
+        return None if only_counts else "it has a `learn` of its own; if that only counts, set why_no_leaps = None"
 
     def float32_visits(self, horizon: int) -> float:
         return COUNTED_VISITS
@@ -125,7 +126,4 @@ class Planner(Agent):
             table if jnp.shape(table) == (stats.states,) else as_q(table, stats, f"{name} from {source}")
             for name, table in zip(self._other_values, others_now, strict=True)
         ]
-        estimate = stats.reward + stats.expected_value
-        return Backup(
-            as_q(q, stats, f"Q from {source}"), self.bonus_in(stats), tuple(checked), estimate, stats.variance
-        )
+        return Backup(as_q(q, stats, f"Q from {source}"), self.bonus_in(stats), tuple(checked))

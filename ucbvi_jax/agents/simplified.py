@@ -26,10 +26,12 @@ class SimplifiedUCBVI(BonusAgent, Planner):
     Args:
         bonus: a function of `Stats`; `scale` sets the bonus's own.
         ties: "first" of the best actions, or "uniform" over them.
+        changes_slowly: True lets it leap however the bonus uses `stats.episode`.
     """
 
     bonus: Callable[..., Any] = Simplified()
     ties: str = "first"
+    changes_slowly: bool = False
     rewards = "learned"
 
     def backup(self, stats: Stage) -> Array:

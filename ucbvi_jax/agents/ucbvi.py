@@ -23,12 +23,14 @@ class UCBVI(BonusAgent, Planner):
         counts: "per_stage", or "pooled" over the stages.
         cap: the most that Q may be, and the value of an untried pair: "horizon", "reward_left" or "none".
         monotone: whether Q is also held to its previous value, as in Azar et al. 2017.
+        changes_slowly: True lets it leap however the bonus uses `stats.episode`.
     """
 
     rewards: str = "known"
     counts: str = "per_stage"
     cap: str = "horizon"
     monotone: bool = False
+    changes_slowly: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

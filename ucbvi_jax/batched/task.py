@@ -29,8 +29,6 @@ class Plan(NamedTuple):
     values: Array | None = None  # (H, S, runs)
     bonus: Array | None = None  # (H, A, S, runs), for the audit
     first_q: Array | None = None  # q[0], which is cheaper to keep than all of q
-    optimism: Array | None = None  # (H, A, S, runs): Q - r^ - P^ V. With `variance`, it sets the length of leaps
-    variance: Array | None = None  # (H, A, S, runs): of V_{h+1} under P^
 
 
 class Backup(NamedTuple):
@@ -39,8 +37,6 @@ class Backup(NamedTuple):
     q: Array  # (A, S, runs)
     bonus: Array | None = None  # the part of Q that is bonus, for the audit
     others: tuple[Array, ...] = ()  # further value functions: (S, runs), or (A, S, runs) to be taken at the best action
-    estimate: Array | None = None  # r^ + P^ V
-    variance: Array | None = None  # of V_{h+1} under P^
 
 
 @dataclass(frozen=True)
@@ -133,16 +129,12 @@ class Task:
         def stage(carry: tuple[Any, ...], h: Array) -> tuple[tuple[Any, ...], Plan]:
             values, scratch = carry
             result = backup(h, *values)
-            q, bonus, other_values, estimate, variance = (
-                Backup(*result) if isinstance(result, tuple) else Backup(result)
-            )
+            q, bonus, other_values = Backup(*result) if isinstance(result, tuple) else Backup(result)
             scratch, by_action = self.loop.materialise(scratch, h, self.mask(q, h).astype(float))
             value = best_value(by_action) if value_cap is None else jnp.minimum(best_value(by_action), value_cap)
             best = best_actions(by_action, ties)
             values = (value, *(table if table.ndim == 2 else _at_best(table, best) for table in other_values))
-            q = jnp.stack(by_action)
-            optimism = None if estimate is None else q - estimate
-            return (values, scratch), Plan(EvenSplit(pack(best)), q, value, bonus, optimism=optimism, variance=variance)
+            return (values, scratch), Plan(EvenSplit(pack(best)), jnp.stack(by_action), value, bonus)
 
         scratch = self.loop.scratch(self.actions, self.states, self.runs)
         last = ((jnp.zeros((self.states, self.runs), float),) * (1 + others), scratch)

@@ -27,6 +27,7 @@ def world_bytes(blueprint: Blueprint) -> int:
     shape = blueprint.shape
     per_pair = 3 * shape.outcomes + (shape.outcomes if blueprint.packed_model else shape.states) + 2
     per_pair += shape.outcomes if shape.outcome_rewards else 1  # the rewards in the user's units
+    per_pair += shape.outcomes + 1 if blueprint.leaping else 0  # what finds close races
     return blueprint.float_bytes * shape.states * shape.actions * (shape.stages * per_pair + shape.horizon)
 
 

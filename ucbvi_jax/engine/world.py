@@ -39,6 +39,7 @@ class World(NamedTuple):
     lowest_reward: Array  # (·,): the user's
     user_rewards: Array  # (stages, outcomes or 1, A, S, ·): in the user's units, where a penalty blurs no other reward
     reward_variances: Array | None = None  # (stages, A, S, ·), when leaping
+    exclusive_probabilities: Array | None = None  # when leaping: `probabilities`, less what all actions have in common
 
     @staticmethod
     def of(mdps: Sequence[MDP], blueprint: Blueprint) -> "World":
@@ -183,6 +184,7 @@ def _tables(mdp: MDP, blueprint: Blueprint) -> World:
     if blueprint.leaping:
         tables["start_limits"], tables["limits"] = conditional(mdp.start[starts])[:, None], arranged(conditional(p))
         tables["reward_variances"] = arranged(_reward_variances(mdp))
+        tables["exclusive_probabilities"] = arranged(padded(exclusive_probabilities(mdp), position, width))
     return World(**tables)
 
 
@@ -191,3 +193,15 @@ def _reward_variances(mdp: MDP) -> np.ndarray:
     if mdp.noise == "bernoulli":
         return mdp.mean_rewards * (1 - mdp.mean_rewards)
     return mdp.average((mdp.rewards - mdp.mean_rewards.ravel()[mdp.pairs]) ** 2) + mdp.noise_scale**2
+
+
+def exclusive_probabilities(mdp: MDP) -> np.ndarray:
+    """For each outcome: its probability, less its part of the least chance that any action has of that next state."""
+    origin, action = np.divmod(mdp.pairs.astype(np.int64), mdp.actions)  # states are counted over all stages
+    routes, route = np.unique(origin * mdp.states + mdp.successors, return_inverse=True)
+    moves, move = np.unique(route * mdp.actions + action, return_inverse=True)
+    chances = np.bincount(move, mdp.probabilities)  # outcomes with different rewards may share a next state
+    least = np.full(len(routes), np.inf)
+    np.minimum.at(least, moves // mdp.actions, chances)
+    by_all = np.bincount(moves // mdp.actions)[route] == mdp.available.sum(-1).ravel()[origin]
+    return mdp.probabilities * (1 - by_all * least[route] / chances[move])

@@ -1,91 +1,94 @@
-"""How many episodes a plan may be held for, and what each of them costs."""
+"""How many episodes a plan may be held for, and what each of them costs.
 
-import jax
+Both come from the policy's occupancy, which is the simulator's knowledge. The agent never sees it.
+"""
+
+import functools
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 
-from ucbvi_jax.agents import Model
-from ucbvi_jax.batched.tables import max_rows, plane, sum_rows, total
+from ucbvi_jax.agents import Agent, Model
+from ucbvi_jax.batched.tables import max_rows, plane, sum_rows
 from ucbvi_jax.batched.task import Plan, Task
-from ucbvi_jax.core.formulas import best_value
 from ucbvi_jax.engine.blueprint import Blueprint
+from ucbvi_jax.engine.leaping.eligibility import growing_inputs
+from ucbvi_jax.engine.leaping.races import race_length
 from ucbvi_jax.engine.world import World
 
-# An action that is left at the first dip of its Q is overplayed by a share of about 1.17 sqrt(share) noise / bonus.
-# This holds that to half the tolerance.
-OVERSHOOT = 2 * 1.17
-FINEST = 6.25  # times the squared tolerance: the least share, which is a sixteenth of a tolerance of 0.01
+FINEST = 2  # a close race cuts a leap to no less than this, times the tolerance, of its length
+SAFETY = 3  # standard deviations by which a count is expected to stay short of a threshold
 
 
 def regret_and_length(
-    blueprint: Blueprint, world: World, task: Task, plan: Plan, model: Model | None, tolerance: Array
+    blueprint: Blueprint, world: World, agent: Agent, memory: Any, task: Task, plan: Plan, tolerance: Array
 ) -> tuple[Array, Array]:
-    """For each run: the exact regret of one episode, and the most episodes in which no count outgrows its share.
-
-    Both come from the policy's occupancy, which is the simulator's knowledge. The agent never sees it.
-    """
-    in_state = _state_chances(blueprint, world, task, plan)
-    chances = jax.vmap(lambda h: plan.policy.chances(h, task.actions))(jnp.arange(task.horizon))
-    regret = in_state * total([chance * gap for chance, gap in zip(chances, _by_action(world.gaps), strict=True)])
-    regret = sum_rows(sum_rows(regret))
-    if model is None:
-        return regret, jnp.full(task.runs, jnp.inf)
-    visits = [jnp.maximum(count, 1) for count in _by_action(model.visits)]
-    urgency = in_state / _shares(world, task, plan, visits, tolerance)
-    if len(model.visits) == 1:  # pooled
-        growth = _pooled_growth(urgency, chances, model.visits)
-        if model.moves is not None:  # a count that leaves out the last stage is smaller, and may grow faster
-            growth = jnp.maximum(growth, _pooled_growth(urgency.at[-1].set(0), chances, model.moves))
-    else:
-        growth = urgency * best_value([chance / n for chance, n in zip(chances, visits, strict=True)])
-    return regret, jnp.fmax(jnp.floor(1 / max_rows(max_rows(growth))), 1)
+    """For each run: the exact regret of one episode, and how many episodes the leap may last."""
+    occupancy = _occupancy(blueprint, world, task, plan)
+    regret = sum_rows(sum_rows(sum_rows(occupancy * world.gaps)))
+    growing, left = growing_inputs(agent, memory, task), task.episodes - task.episode
+    lengths = [tolerance * (task.episode + 1) if growing.episode else left]
+    for model in growing.models:
+        lengths.append(_length_for_counts(blueprint, world, task, plan, model, occupancy, tolerance))
+        thresholds = agent.next_change(model.visits, memory)
+        if thresholds is not None:
+            lengths.append(_length_to_threshold(model, occupancy, thresholds, tolerance))
+    if growing.models or growing.episode:
+        # A held plan puts off the next try of another action. Shorter leaps near the end leave none put off past it.
+        lengths.append(left / 2)
+    return regret, jnp.minimum(jnp.fmax(jnp.floor(functools.reduce(jnp.minimum, lengths)), 1), left)
 
 
-def _pooled_growth(urgency: Array, chances: list[Array], counts: Array) -> Array:
-    pairs = zip(chances, _by_action(counts), strict=True)
-    return best_value([sum_rows(urgency * chance) / jnp.maximum(count, 1) for chance, count in pairs])
-
-
-def _state_chances(blueprint: Blueprint, world: World, task: Task, plan: Plan) -> Array:
-    """(H, S, runs): the chance that the policy is in each state at each stage."""
+def _occupancy(blueprint: Blueprint, world: World, task: Task, plan: Plan) -> Array:
+    """(H, A, S, runs): the chance that the policy plays each pair at each stage."""
 
     def stage(in_state: Array, h: Array) -> tuple[Array, Array]:
-        moves = plane(world.probabilities, h) * (in_state * jnp.stack(plan.policy.chances(h, task.actions)))
+        played = in_state * jnp.stack(plan.policy.chances(h, task.actions))
+        moves = plane(world.probabilities, h) * played
         if not blueprint.loop.ordered:  # multiples of 2^-52 add up exactly, and so to the same sum in any order
             moves = jnp.round(moves * 2.0**52) * 2.0**-52
-        return world.arrivals(h, moves), in_state
+        return world.arrivals(h, moves), played
 
     start = jnp.broadcast_to(world.start, (task.states, task.runs))
     return blueprint.loop.scan(stage, start, jnp.arange(task.horizon))[1]
 
 
-def _shares(world: World, task: Task, plan: Plan, visits: list[Array], tolerance: Array) -> Array:
-    """(H, S, runs): by what share a state's counts may grow in one leap. It is the tolerance, but for close races.
+def _length_for_counts(
+    blueprint: Blueprint, world: World, task: Task, plan: Plan, model: Model, occupancy: Array, tolerance: Array
+) -> Array:
+    """The most episodes in which no count is expected to grow by more than the tolerance, and no race is missed."""
+    visits = jnp.maximum(model.visits, 1)
+    growth = _per_episode(occupancy, model) / visits
+    fastest = _largest(growth)
+    if model.moves is not None:  # a count that leaves out the last stage is smaller, and may grow faster
+        moves = _per_episode(occupancy.at[-1].set(0), model)
+        fastest = jnp.maximum(fastest, _largest(moves / jnp.maximum(model.moves, 1)))
+    length = tolerance / fastest
+    in_race = race_length(blueprint, world, task, plan, occupancy, growth / visits, tolerance)
+    return jnp.minimum(length, jnp.maximum(in_race, FINEST * tolerance * length))
 
-    Noise can make a narrow leader's Q dip below the next best, and a leap would miss the dip. That matters only
-    if the bonus, which lowers Q steadily, is not far larger than the noise, and if some action there is worse.
+
+def _length_to_threshold(model: Model, occupancy: Array, thresholds: Array, tolerance: Array) -> Array:
+    """The most episodes in which no pair is likely to pass the count at which the plan changes.
+
+    In K episodes a pair gets K rate visits, give or take sqrt(K) spread. Where play is certain, the spread is 0, and
+    the leap ends on the threshold itself.
     """
-    if plan.q is None or plan.optimism is None or plan.variance is None:
-        return tolerance
-    q = _by_action(plan.q)
-    best, second = q[0], jnp.full_like(q[0], -jnp.inf)
-    for value in q[1:]:
-        best, second = jnp.maximum(best, value), jnp.maximum(second, jnp.minimum(best, value))
-
-    def of_leader(by_action: list[Array]) -> Array:
-        return total([jnp.where(value == best, own, 0) for value, own in zip(q, by_action, strict=True)])
-
-    variance = of_leader(_by_action(plan.variance))
-    if task.rewards is None:
-        assert world.reward_variances is not None
-        variance += of_leader(_by_action(world.reward_variances))
-    room = jnp.maximum((best - second) / 2, abs(of_leader(_by_action(plan.optimism))) * (tolerance / OVERSHOOT))
-    share = jnp.clip(of_leader(visits) * room**2 / variance, FINEST * tolerance**2, tolerance)
-    # Exact ties come from a cap, which noise does not move.
-    is_race = (best > second) & (variance > 0) & (best_value(_by_action(world.gaps)) > 0)
-    return jnp.where(is_race, share, tolerance)
+    to_go, rate = jnp.ceil(thresholds) - model.visits, _per_episode(occupancy, model)
+    spread = SAFETY * _per_episode(jnp.sqrt(jnp.maximum(occupancy * (1 - occupancy), 0)), model)
+    pace = ((spread + jnp.sqrt(spread**2 + 4 * rate * to_go)) / (2 * to_go)) ** 2  # 1 / K
+    # If one episode can reach the threshold, that must be unlikely within the leap.
+    visits_in_one = len(occupancy) // len(model.visits)
+    pace = jnp.where(to_go <= visits_in_one, rate / tolerance, pace)
+    return 1 / _largest(jnp.where((to_go > 0) & (to_go < jnp.inf), pace, 0))
 
 
-def _by_action(table: Array) -> list[Array]:
-    """From (H, A, S, runs)."""
-    return [table[:, action] for action in range(table.shape[1])]
+def _per_episode(by_stage: Array, model: Model) -> Array:
+    """A table (H, A, S, runs), added up over the stages if the model pools them."""
+    return by_stage if len(model.visits) > 1 else sum_rows(by_stage)[None]
+
+
+def _largest(table: Array) -> Array:
+    """(runs,), from (H, A, S, runs)."""
+    return max_rows(max_rows(max_rows(table)))

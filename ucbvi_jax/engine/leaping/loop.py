@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ucbvi_jax.agents import Model
 from ucbvi_jax.batched.leap import Leap, NoNoise
 from ucbvi_jax.batched.noise import Noise
 from ucbvi_jax.batched.tables import set_plane
@@ -74,8 +73,7 @@ def _leap(blueprint: Blueprint, inputs: loop.Inputs, state: State, noise: Noise)
     agent, world, memory, notebook = inputs.agent, inputs.world, state.memory, state.notebook
     task, left = _task(blueprint, inputs, state.episodes), inputs.episodes - state.episodes
     plan = agent.plan(memory, task)
-    regret, length = regret_and_length(blueprint, world, task, plan, Model.within(memory), inputs.tolerance)
-    length = jnp.minimum(length, left)
+    regret, length = regret_and_length(blueprint, world, agent, memory, task, plan, inputs.tolerance)
     flows, amounts = Flows(blueprint, world, plan.policy, length, noise), [length * regret]
 
     def learn(fold: Any) -> Any:
