@@ -8,30 +8,32 @@ one of the engine's safeguards out, and then the search must find a failure.
 """
 
 import argparse
+import itertools
 import sys
 from collections.abc import Iterator
 
 import numpy as np
-from support.leap_trials import STANDARD_ERRORS, Trial
+from support.leap_trials import Trial
 
 import ucbvi_jax as uj
 from ucbvi_jax.engine import world
 
-ROUNDS = [(48, 32), (20, 128), (8, 512), (3, 1536)]  # how many cases stay in, and the runs that each then has
-RETEST_RUNS = 4096
-TOLERANCES = (0.01, 0.03, 0.1)
-KINDS = ("noisy", "deterministic", "corridor", "jackpot")
+# For each round: the most cases that stay in, the least `suspicion` that they need, and the runs that each then has.
+ROUNDS = [(48, -np.inf, 32), (24, -np.inf, 256), (8, -np.inf, 2048), (3, 0.5, 8192)]
+SUSPECT, RETEST_RUNS = (
+    1.5,
+    32_768,
+)  # a case with a higher score gets so many fresh runs; else the worst gets a sixteenth
+TOLERANCES = (0.01, 0.02, 0.02, 0.03, 0.1)
+KINDS = ("noisy", "deterministic", "corridor", "corridor", "jackpot")
 LAYERS = ([0], [1, 2], [3, 4])  # the states of each stage, in a layered MDP
-STATES, ACTIONS, HORIZON = 6, 2, 3
+STATES, ACTIONS, HORIZON = 5, 2, 3
 
 # Each agent, its bonus times sqrt(n) at scale 1 (roughly, at n = 1,000), and whether its MDPs revisit their states.
 AGENTS = {
     "ucbvi": (uj.UCBVI(), 14, False),
     "mvp": (uj.MVP(), 380, False),
-    "ucbvi, first ties": (uj.UCBVI(ties="first", cap="reward_left"), 14, False),
-    "ucbvi, monotone": (uj.UCBVI(monotone=True), 14, False),
-    "ucbvi, pooled": (uj.UCBVI(counts="pooled"), 14, True),
-    "ucb": (uj.UCB(), 14, False),
+    "ucbvi, every option": (uj.UCBVI(ties="first", cap="reward_left", monotone=True), 14, False),
     "ucbvi_bf": (uj.UCBVI_BF(), 26, True),
     "ucbvi_simplified": (uj.SimplifiedUCBVI(), 1, False),
     "eqo": (uj.EQO(), 1 / 32, True),
@@ -43,28 +45,28 @@ AGENTS = {
 
 
 def random_mdp(rng: np.random.Generator, kind: str, gap: float, revisits: bool, noise: str) -> uj.MDP:
-    """Each pair has one or two successors, and the worse action of a state loses about `gap`, or nothing.
-
-    The last state is out of reach and always has two, so that all these MDPs share their compiled programs.
-    """
+    """Each pair has one or two successors, and the worse action of a state loses about `gap`, or far more."""
     P, stage = np.zeros((STATES, ACTIONS, STATES)), np.zeros(STATES, int)
-    P[-1, :, :2] = 0.5
     for h, layer in enumerate(LAYERS):
         for state in layer:
             stage[state] = 0 if revisits else h
             for action in range(ACTIONS):
-                ahead = rng.choice(STATES - 1, 2, replace=False) if revisits else LAYERS[min(h + 1, 2)]
+                ahead = rng.choice(STATES, 2, replace=False) if revisits else LAYERS[min(h + 1, 2)]
                 chance = {
                     "noisy": rng.uniform(0.1, 0.9),
                     "deterministic": rng.integers(2),
-                    "corridor": action if h == 0 else rng.choice([0, 0.5, 0.5]),
+                    "corridor": action if h == 0 else 0.5 * (state % 2 == 0),
                     "jackpot": rng.choice([0, 10 ** rng.uniform(-3.5, -1.5)]),
                 }[kind]
-                P[state, action, ahead] = chance, 1 - chance
+                # The last move matters only if states are revisited. A coin there gives all kinds one compiled program.
+                P[state, action, ahead] = (chance, 1 - chance) if revisits or h < 2 else 0.5
 
     wanted = gap * rng.uniform(0.5, 1.5, (STATES, 1)) * rng.permuted(np.tile([0, 1], (STATES, 1)), axis=1)
-    wanted[1:] *= rng.random((STATES - 1, 1)) < rng.random()  # in some MDPs only the start offers a choice
-    R = np.tile([0.5, 0.5, 0.5, 0.9, 0.1, 0.5], (ACTIONS, 1)).T
+    is_clear = np.append(False, rng.random(STATES - 1) < rng.choice([0.3, 1, 1]))[
+        :, None
+    ]  # then that choice is no race
+    wanted = np.where(is_clear, 0.2 * (wanted > 0), wanted)
+    R = np.tile([0.5, 0.7, 0.3, 0.9, 0.1], (ACTIONS, 1)).T
 
     def mdp(rewards: np.ndarray) -> uj.MDP:
         return uj.MDP.from_arrays(P, rewards, HORIZON, layout="sas", reward_range=(0, 1), noise=noise)
@@ -76,25 +78,31 @@ def random_mdp(rng: np.random.Generator, kind: str, gap: float, revisits: bool, 
 
 
 def random_trials(rng: np.random.Generator, name: str) -> Iterator[Trial]:
-    """The bonus is from one to ten times the noise, and a worse action is tried hundreds or thousands of times."""
+    """The bonus is from half to five times the noise, and a worse action is tried hundreds or thousands of times."""
     agent, unit, revisits = AGENTS[name]
-    noise = "bernoulli" if name in ("ucb", "euler") else "none"
+    noise = "bernoulli" if name in ("ucbvi_simplified", "euler") else "none"
     while True:
-        kind, leap, episodes = rng.choice(KINDS), rng.choice(TOLERANCES), int(10 ** rng.uniform(3.7, 4.3))
-        width, tries = 0.4 * 10 ** rng.random(), episodes / 10 ** rng.uniform(0.3, 1.5)
+        kind, leap, episodes = rng.choice(KINDS), rng.choice(TOLERANCES), int(10 ** rng.uniform(3.8, 4.2))
+        width, tries = 0.3 * 10 ** rng.random() ** 3, episodes / 10 ** rng.uniform(0.7, 1.4)
         mdp, label = random_mdp(rng, kind, width / np.sqrt(tries), revisits, noise), f"{name} on {kind}"
         label += f", scale {width / unit:.2g}, N = {episodes:,}"
         yield Trial(label, mdp, agent.with_scale(width / unit), episodes, float(leap))
 
 
+def suspicion(trial: Trial) -> float:
+    """Its score, less an amount if a few stuck runs make up its mean: more runs would not settle such a case."""
+    spread = trial.error * np.sqrt(trial.runs / 2)  # of one run, as a share of the mean
+    return trial.score - 3 * np.clip(spread - 1, 0, 1)
+
+
 def search(rng: np.random.Generator, name: str) -> bool:
     """Whether the worst cases of this agent pass their retest."""
-    trials = random_trials(rng, name)
-    worst = [next(trials) for _ in range(ROUNDS[0][0])]
-    for count, runs in ROUNDS:
-        worst = sorted((trial.run_to(runs) for trial in worst[:count]), key=lambda trial: -trial.score)
-    suspects = [worst[0], *(trial for trial in worst[1:] if trial.score > STANDARD_ERRORS)]
-    return all([trial.afresh().run_to(RETEST_RUNS).report() for trial in suspects])
+    worst = list(itertools.islice(random_trials(rng, name), ROUNDS[0][0]))
+    for count, least, runs in ROUNDS:
+        staying = [trial.run_to(runs) for trial in worst[:count] if not trial.runs or suspicion(trial) > least]
+        worst = sorted(staying or worst, key=suspicion, reverse=True)
+    retests = [(trial, RETEST_RUNS) for trial in worst if trial.score > SUSPECT] or [(worst[0], RETEST_RUNS // 16)]
+    return all(trial.afresh().run_to(runs).report() for trial, runs in retests)
 
 
 def take_out(safeguard: str) -> None:

@@ -1,23 +1,23 @@
-"""Leaping's error. Usage: check_leaping.py [agents [NAME ...] | needle | coins]
+"""Leaping's error. Usage: check_leaping.py [agents] [needle] [coins] [traps] [measures]
 
-Each comparison takes runs until the standard error of the difference is below 0.6%, so that an error of 3% would
-fail the test of 1% plus three standard errors.
+Each comparison with the exact engine takes runs until its standard error is small enough, and fails if the means
+differ by more than the tolerance of 1% plus three standard errors. check_leap_search.py looks for further cases.
 """
 
 import itertools
 import sys
 from pathlib import Path
 
-import numpy as np
+import jax.numpy as jnp
 from baselines.twins import UpperAndLower
+from support.leap_trials import Trial
+from support.parts import run_parts
 
 import ucbvi_jax as uj
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
+from leap_cases import FrozenWithThresholds, Wrapped, arms, corridor, jackpot
 from problems import coins_worst_case
-
-LEAP, LARGEST_ERROR, FIRST_RUNS = 0.01, 0.006, 32
-
 
 # At these scales the agents learn within the runs, and seldom get stuck.
 AGENTS = {
@@ -43,55 +43,53 @@ PROBLEMS = {
 }
 
 
-def compare(label, mdp, agent, episodes, largest_error=LARGEST_ERROR):
-    """Prints one row, and returns whether it passes."""
-    finals, runs = np.empty((2, 0)), FIRST_RUNS
-    while True:
-        options = {"first_run": finals.shape[1], "record": [episodes], "progress": False}
-        more = [uj.simulate(mdp, agent, episodes, runs, leap=leap, **options).regret[:, -1] for leap in (LEAP, None)]
-        finals = np.append(finals, more, 1)
-        leapt, exact = finals.mean(1)
-        error = np.sqrt(finals.var(1, ddof=1).sum() / finals.shape[1]) / exact
-        if error <= largest_error:
-            break
-        runs = FIRST_RUNS * int(finals.shape[1] * ((error / largest_error) ** 2 - 1) / FIRST_RUNS + 1)
-    bias = leapt / exact - 1
-    passed = abs(bias) <= 0.01 + 3 * error
-    print(
-        f"{label:32}{finals.shape[1]:7,}{exact:10,.0f}{bias:+9.2%} ± {error:.2%} {'' if passed else 'MISS'}", flush=True
-    )
-    return passed
-
-
-def agents(*names):
+def agents() -> bool:
     passed = []
-    for name, (problem, mdp) in itertools.product(names or AGENTS, PROBLEMS.items()):
-        agent = AGENTS[name]
+    for (name, agent), (problem, mdp) in itertools.product(AGENTS.items(), PROBLEMS.items()):
         if problem == "garnet" and "rewards" in agent.field_names:
             agent = agent.replace(rewards="learned")
         if agent.pools_stages and not mdp.stationary:
             agent = agent.replace(counts="per_stage")
-        passed.append(compare(f"{name} on {problem}", mdp, agent, 50_000))
+        passed.append(Trial(f"{name} on {problem}", mdp, agent, 50_000).settle(0.006).report())
     return all(passed)
 
 
-def needle():
+def needle() -> bool:
     """Noise rivals the bonus here, which is where leaps err most."""
-    return compare("ucbvi on the needle", uj.envs.needle(0.03, actions=2), uj.UCBVI(scale=0.2), 10**5, 0.004)
+    trial = Trial("ucbvi on the needle", uj.envs.needle(0.03, actions=2), uj.UCBVI(scale=0.2), 10**5)
+    return trial.settle(0.004).report()
 
 
-def coins():
+def coins() -> bool:
     errors = []
     for (S, A, H), N in itertools.product([(2, 2, 4), (4, 8, 4), (16, 3, 3), (4, 4, 12)], [10**8, 10**10, 10**12]):
         gap, expected = coins_worst_case(S, A, H, N)
-        result = uj.simulate(uj.envs.coins(gap, S, A, H), uj.UCBVI(), N, 16, leap=LEAP, progress=False)
+        result = uj.simulate(uj.envs.coins(gap, S, A, H), uj.UCBVI(), N, 16, leap=0.01, progress=False)
         errors.append(result.regret[:, -1].mean() / expected - 1)
         print(f"S={S} A={A} H={H} N={N:.0e}: {errors[-1]:+.2%} from the closed form", flush=True)
     return max(map(abs, errors)) < 0.01
 
 
+def traps() -> bool:
+    """Each of these defeats a leap that looks only at how fast counts grow. First runs are enough to meet rare ones."""
+    logarithmic = uj.UCBVI(lambda stats: jnp.sqrt(2 * jnp.log(stats.episode) / stats.visits))
+    trials = [
+        (Trial("mvp on two noiseless arms", arms(0.5, 0.2255), uj.MVP(), 200_000), 0.001, 32),
+        (Trial("a frozen model", uj.envs.river_swim(3, 4), FrozenWithThresholds(), 20_000), 0.005, 256),
+        (Trial("ln(episode) on two noiseless arms", arms(0.5, 0.45), logarithmic, 100_000), 0.001, 32),
+        (Trial("ucbvi on a corridor", corridor(), uj.UCBVI(scale=0.0347), 12_000), 0.004, 4096),
+        (Trial("a whole agent on a corridor", corridor(), Wrapped(0.5), 12_000), 0.005, 4096),
+        (Trial("epsilon-greedy, a jackpot of 1e-4", jackpot(1e-4, 2e-5), uj.EpsilonGreedy(0.5), 10**5), 0.005, 1024),
+        (Trial("monotone, a small bonus", corridor(), uj.UCBVI(scale=0.0347, monotone=True), 12_000), 0.005, 4096),
+    ]
+    return all([trial.settle(error, first_runs).report() for trial, error, first_runs in trials])
+
+
+def measures() -> bool:
+    mdp, agent = uj.envs.coins(0.02, 2, 2, 4), uj.UCBVI(scale=0.1)
+    names = ["return", "optimistic_value", "simple_regret"]
+    return all([Trial(name, mdp, agent, 10_000, measure=name).settle(0.005, 1024).report() for name in names])
+
+
 if __name__ == "__main__":
-    suites = {"agents": agents, "needle": needle, "coins": coins}
-    chosen = [suites[sys.argv[1]]] if sys.argv[1:] else suites.values()
-    results = [suite(*sys.argv[2:]) for suite in chosen]
-    raise SystemExit(int(not all(results)))
+    run_parts(agents, needle, coins, traps, measures)

@@ -1,4 +1,4 @@
-"""Files written by version 0.1.0, which every later version must open. Add new folders; never rewrite old ones."""
+"""Files written by released versions, which every later version must open. Add new folders; never rewrite old ones."""
 
 import dataclasses
 import shutil
@@ -105,3 +105,17 @@ def test_an_edit_made_after_the_upgrade_runs_again(release):
     source.write_text(source.read_text().replace("0.5 *", "0.25 *"))
     status = uj.studies.sweep(study, folder)
     assert ran == {(3, "FromFunction")} and not any(one.cell.unchecked for one in status.outcomes)
+
+
+def test_leapt_cells_of_0_2_0_run_again_only_if_they_may_be_wrong(tmp_path):
+    home = shutil.copytree(RELEASE.with_name("release-0.2.0"), tmp_path / "home")
+    study, folder = uj.studies.Study.from_file(home / "study.toml"), home / "study"
+    before, files = uj.studies.load(folder), {path: path.read_bytes() for path in folder.glob("results/*/*")}
+    assert before.complete and all(list(one.result.measures) == study.measures for one in before.outcomes)
+    after = uj.studies.sweep(dataclasses.replace(study, measures=study.measures[::-1]), folder)
+    pairs = zip(before.outcomes, after.outcomes, strict=True)
+    redone = [(old.cell.states, old.cell.horizon, old.cell.agent) for old, new in pairs if old.cell.key != new.cell.key]
+    # The chain has no noise, and on RiverSwim the lecture's bonus dwarfs it.
+    assert redone == [(3, 20, "ucbvi scale=0.01"), (3, 20, "mvp"), (3, 3, "mvp")]
+    assert after.complete and all(path.read_bytes() == content for path, content in files.items())
+    assert uj.studies.sweep(study, folder).outcomes == after.outcomes

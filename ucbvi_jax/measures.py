@@ -29,9 +29,8 @@ ROUNDING = 1e-5  # relative: a loss this close to epsilon equals it
 class Stretch(NamedTuple):
     """Episodes under one policy: one of them, or a leap of many. Runs are on the last axis."""
 
-    episodes: Any
     earned: Array  # the sum of the rewards received, in the user's units
-    loss: Array  # the regret of each episode, in the user's units
+    loss: Array | None  # the episode's regret, in the user's units; None for a leap
     switched: Array | None  # whether the policy differs from the previous episode's; None for a leap
 
 
@@ -50,6 +49,11 @@ class Moment(NamedTuple):
 
 class Measure(Parameters):
     reads_values = False  # whether it shows the agent's own values, which a large penalty can blur
+
+    @property
+    def why_no_leaps(self) -> str | None:
+        """None if leaps give it within their tolerance."""
+        return None
 
     def in_user_units(self, values: np.ndarray, mdp: MDP) -> np.ndarray:
         """For `values` (runs, T, ...). Whole numbers get 64 bits, so that the user's own sums do not overflow."""
@@ -77,9 +81,10 @@ class Return(Total):
 class Switches(Total):
     """The number of episodes whose policy differs anywhere from the one before."""
 
+    why_no_leaps = "switches cannot be counted when leaping, which holds each policy for many episodes"
+
     def amount(self, stretch: Stretch) -> Array:
-        if stretch.switched is None:
-            raise ValueError("switches cannot be counted when leaping, which holds each policy for many episodes")
+        assert stretch.switched is not None
         return stretch.switched
 
 
@@ -87,6 +92,7 @@ class Mistakes(Total):
     """The number of episodes whose policy loses more than `epsilon`, in the user's units."""
 
     epsilon: float | None = None
+    why_no_leaps = "mistakes cannot be counted when leaping, which keeps the total regret but moves it between episodes"
 
     def __post_init__(self) -> None:
         if self.epsilon is None:
@@ -94,8 +100,8 @@ class Mistakes(Total):
         checks.number("epsilon", self.epsilon)
 
     def amount(self, stretch: Stretch) -> Array:
-        assert self.epsilon is not None
-        return stretch.episodes * (stretch.loss > self.epsilon * (1 + ROUNDING))
+        assert self.epsilon is not None and stretch.loss is not None
+        return stretch.loss > self.epsilon * (1 + ROUNDING)
 
 
 class SimpleRegret(Reading):
@@ -143,6 +149,11 @@ class Q(Reading):
 
 class PolicyTable(Reading):
     """(H, S, A): the probability of each action."""
+
+    why_no_leaps = (
+        "the policy of one episode cannot be measured when leaping, which changes the order in which nearly equal "
+        'actions take their turns ("q" and "visits" can)'
+    )
 
     def read(self, moment: Moment) -> Array:
         return policy_table(moment.plan, moment.task)

@@ -117,8 +117,9 @@ def test_results_say_that_they_leapt_and_widen_their_intervals():
 
 def test_the_check_sees_the_bias_of_long_leaps():
     """Where the bonus dwarfs the noise, a held plan overplays its action by about half the tolerance."""
-    check = uj.check_leap(NEEDLE, uj.UCBVI(scale=100), 10**13, 64, leap=0.1)
+    check = uj.check_leap(NEEDLE, uj.UCBVI(scale=100), 10**13, 64, leap=0.1, exact_episodes=10**5)
     assert 0 < check.bias.low < check.bias.high < 0.1 and check.verdict == "within the tolerance"
+    assert "At N = 100,000" in repr(check) and "never left the cap" in repr(check)
 
 
 class DrawsNoise(uj.Planner):
@@ -162,3 +163,4 @@ def test_the_command_takes_an_exponent(ucbvi):
     done = ucbvi("run", "needle", "--episodes", "1e12", "--runs", 2, "--leap", 0.1, "--check-leap", "--json")
     facts = json.loads(done.stdout)
     assert facts["leap"] == 0.1 and facts["leap_error"]["finer_leap"] == 0.025 and facts["regret"] > 0
+    assert 10**6 < facts["leap_error"]["exact_episodes"] < 10**8

@@ -18,6 +18,7 @@ from ucbvi_jax.engine import hardware, watch
 EPSILON = 0.4
 SCALARS = ["return", "switches", f"mistakes:epsilon={EPSILON}", "simple_regret", "optimistic_value"]
 ALL = [*SCALARS, "visits", "q", "policy"]
+CANNOT_LEAP = ["switches", f"mistakes:epsilon={EPSILON}", "policy"]
 MDP, AGENT = awkward(noise="bernoulli", reward_range=(-2, 3)), uj.UCBVI(scale=0.01)
 POINTS = np.array([1, 2, 17, 64, 65, 300])
 
@@ -90,7 +91,7 @@ def test_readings_see_the_plan_that_was_played(agent):
 
 def test_leaps_measure_what_the_exact_engine_does():
     """And asking changes no leap. Both returns are N V* less the regret, in the mean."""
-    names, options = [name for name in ALL if name != "switches"], {"runs": 256, "record": [777, 3000]}
+    names, options = [name for name in ALL if name not in CANNOT_LEAP], {"runs": 256, "record": [777, 3000]}
     exact = uj.simulate(MDP, AGENT, 3000, measures=names, **options)
     leapt = uj.simulate(MDP, AGENT, 3000, seed=1, measures=names, leap=0.01, **options)
     plain = uj.simulate(MDP, AGENT, 3000, seed=1, leap=0.01, **options)
@@ -118,7 +119,9 @@ def test_several_mdps_keep_their_own_units():
     ("options", "message"),
     [
         ({"measures": ["switches"], "leap": 0.01}, "switches cannot be counted when leaping"),
-        ({"measures": [last_state], "leap": 0.01}, "snapshot has no states, actions, rewards"),
+        ({"measures": ["mistakes:epsilon=1"], "leap": 0.01}, "mistakes cannot be counted when leaping"),
+        ({"measures": ["policy"], "leap": 0.01}, "policy of one episode cannot be measured when leaping"),
+        ({"measures": [last_state], "leap": 0.01}, "snapshot has no states, actions, rewards, policy"),
         ({"measures": ["q"], "agent": uj.Uniform()}, "Uniform does not act on values"),
         ({"measures": ["vists"]}, "visits"),
         ({"measures": ["mistakes"]}, "needs a threshold"),

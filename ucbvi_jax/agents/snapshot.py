@@ -15,13 +15,13 @@ from ucbvi_jax.batched.task import Plan, Task
 class Snapshot(NamedTuple):
     """One episode of one run, in the lecture's axis order. Rewards and values are in the agent's units, [0, 1].
 
-    A leap has no single episode, so there the first three fields are None.
+    A leap has no single episode, so there the first four fields are None.
     """
 
     states: Any  # (H + 1,)
     actions: Any  # (H,)
     rewards: Any  # (H,)
-    policy: Array  # (H, S, A)
+    policy: Any  # (H, S, A)
     q: Array | None  # (H, S, A), if the agent acts on values
     bonus: Array | None  # (H, S, A), if it plans with one; it has no effect at untried pairs
     # Counts are floats, since the square of a 32-bit count can overflow.
@@ -32,14 +32,19 @@ def on_each_snapshot(
     function: Callable[[Snapshot], Any], memory: Any, task: Task, plan: Plan, episode: Episode | None
 ) -> Any:
     """What `function` makes of each run's snapshot, with the runs on the last axis."""
-    played = (None, None, None)
+    played: list[Array | None] = [None] * 4
     if episode is not None:
         states = jnp.concatenate([episode.states, episode.next_states[-1:]])
-        played = states.astype(jnp.int32), episode.actions.astype(jnp.int32), episode.rewards  # type: ignore[assignment]
+        played = [
+            states.astype(jnp.int32),
+            episode.actions.astype(jnp.int32),
+            episode.rewards,
+            policy_table(plan, task),
+        ]
     tables = [None if table is None else in_lecture_order(table, task) for table in (plan.q, plan.bonus)]
     model = Model.within(memory)
     counts = None if model is None else _dense_counts(model, task)
-    return jax.vmap(function, -1, -1)(Snapshot(*played, policy_table(plan, task), *tables, counts))  # type: ignore[call-arg]
+    return jax.vmap(function, -1, -1)(Snapshot._make([*played, *tables, counts]))
 
 
 def policy_table(plan: Plan, task: Task) -> Array:

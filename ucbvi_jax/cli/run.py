@@ -35,7 +35,7 @@ def run(
     runs: Runs = RUNS,
     seed: Seed = 0,
     leap: Leap = None,
-    check_leap: Annotated[bool, Option("--check-leap", help="Repeat the job with shorter leaps, and compare.")] = False,
+    check_leap: Annotated[bool, Option("--check-leap", help="Compare with shorter leaps, and with none.")] = False,
     measure: MeasureNames = None,
     record: Record = POINTS,
     device: Device = "auto",

@@ -106,7 +106,7 @@ def scaling(
     agents = _agents(agent)
     if leap:
         for one in agents.values():
-            require_leaps(one)
+            require_leaps([one])
     checks, report = _check_each(agents, lambda one: check_scaling(one, problem, **options), as_json)
     if out:
         from ucbvi_jax.analysis.scaling_plots import plot_scaling

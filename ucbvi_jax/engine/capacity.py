@@ -1,9 +1,17 @@
 """How much work the machine takes at once, for callers that hand it out in portions or add tables of their own."""
 
+from collections.abc import Sequence
+
 from ucbvi_jax import checks
+from ucbvi_jax.agents import Agent
 from ucbvi_jax.engine import hardware
+from ucbvi_jax.engine.blueprint import Shape, choose_storage
 from ucbvi_jax.engine.job import Job
 from ucbvi_jax.engine.widths import FEW_RUNS
+from ucbvi_jax.mdp import MDP
+
+AFFORDABLE_WORK = 5 * 10**10  # multiply-adds: about five seconds on two cores
+FULL_BLOCKS = 64  # runs; fewer take nearly as long, since they leave vector registers or cores idle
 
 
 def cells_at_once(cells: int, runs: int, device: str) -> int:
@@ -27,3 +35,9 @@ def require_room(job: Job, bytes_per_run: int, tables: str) -> None:
     if needed > free:
         sizes = f"{checks.readable_bytes(needed)}, and {checks.readable_bytes(free)} are free"
         raise ValueError(f"{tables} need {sizes}: use a smaller MDP")
+
+
+def affordable_episodes(mdps: Sequence[MDP], agent: Agent, runs: int) -> int:
+    """How many episodes these runs can play exactly in a short while. It is a round number, alike on any machine."""
+    work = max(runs * len(mdps), FULL_BLOCKS) * choose_storage(Shape.of(mdps[0]), agent, 1, "cpu", None).work
+    return max(1, int(float(f"{AFFORDABLE_WORK / work:.1e}")))

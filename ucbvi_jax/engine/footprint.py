@@ -59,7 +59,7 @@ def measured_entries(cells: Sequence[Any], measures: tuple[Measure, ...], leapin
         memory, measuring, one = agent.init(task), Measuring(measures, None), jnp.zeros(1)
         episode, start = None if leaping else blank_episode(task), jnp.zeros((task.states, 1))
         moment = Moment(agent, memory, task, agent.plan(memory, task), episode, start, lambda _: one, task.pair_table())
-        return measuring.read(moment), measuring.amounts(Stretch(1, one, one, None if leaping else one))
+        return measuring.read(moment), measuring.amounts(Stretch(one, one, one))
 
     def entries(mdp: MDP, agent: Agent) -> int:
         blueprint = choose_storage(Shape.of(mdp), agent, 1, "cpu", None, "float64", leaping)

@@ -3,7 +3,7 @@
 import concurrent.futures
 import itertools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -24,7 +24,7 @@ from ucbvi_jax.engine.precision import PRECISIONS, require_values
 from ucbvi_jax.engine.saving import Checkpoints, Saver
 from ucbvi_jax.engine.world import World
 from ucbvi_jax.mdp import MDP
-from ucbvi_jax.measures import by_name
+from ucbvi_jax.measures import Measure, by_name
 from ucbvi_jax.results import POINTS
 
 MAX_EPISODES = 2 * 10**9
@@ -67,14 +67,13 @@ class Job:
         self.cells, self.observer, self.context = cells, observer, context
         self.leap = checked_tolerance(leap)
         self.episodes = checked_episodes(episodes, self.leap, max((mdp.horizon for mdp, _, _ in cells), default=1))
-        if self.leap:
-            for _, agent, _ in cells:
-                require_leaps(agent)
         self.seed = checked_seed(seed)
         first_run = checks.whole_number("first_run", first_run, least=0, most=MAX_RUNS)
         self.runs = range(first_run, first_run + checks.whole_number("runs", runs, most=MAX_RUNS))
         self.points = recorded_episodes(record, self.episodes)
         self.measures = by_name(measures)
+        if self.leap:
+            require_leaps([agent for _, agent, _ in cells], self.measures.values())
         self.devices = hardware.find_devices(hardware.device_for(device, self.leap))
         per_point = footprint.measured_entries(cells, tuple(self.measures.values()), bool(self.leap))
         self.result_bytes = 8 * len(cells) * len(self.runs) * (len(self.points) * (1 + per_point) + 4)
@@ -211,9 +210,12 @@ def checked_tolerance(leap: Any) -> float | None:
     return None if leap is None else checks.number("leap", leap, most=MAX_TOLERANCE, above=True)
 
 
-def require_leaps(agent: Agent) -> None:
-    if agent.why_no_leaps:
-        raise ValueError(f"{type(agent).__name__} cannot leap: {agent.why_no_leaps}. Simulate it without `leap`")
+def require_leaps(agents: Iterable[Agent], measures: Iterable[Measure] = ()) -> None:
+    """Refuse those that declare that they cannot leap."""
+    reasons = [f"{type(agent).__name__} cannot leap: {agent.why_no_leaps}" for agent in agents if agent.why_no_leaps]
+    reasons += [measure.why_no_leaps for measure in measures if measure.why_no_leaps]
+    if reasons:
+        raise ValueError(f"{reasons[0]}. Simulate it without `leap`")
 
 
 def checked_episodes(episodes: Any, leap: float | None, horizon: int = 1) -> int:

@@ -110,7 +110,7 @@ def advance(
             changed = switched(notebook.policy, policies) & (numbers[:, None] > 0)
             state = state._replace(notebook=notebook._replace(policy=jax.tree.map(lambda x: x[-1], policies)))
         earned = sum_rows(rewards.swapaxes(0, 1))
-        amounts = inputs.measuring.amounts(Stretch(1, earned, regret * world.reward_span, changed))
+        amounts = inputs.measuring.amounts(Stretch(earned, regret * world.reward_span, changed))
         return state, Record(regret, observed, amounts)
 
     # Jitted so that it is traced once, though called twice.

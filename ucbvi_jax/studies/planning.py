@@ -68,10 +68,9 @@ def conditions(
 def plan(study: Study, seed_stride: int = MAX_MDPS) -> list[Work]:
     """The study's cells, each with its identity as its key. For `seed_stride`, see `store.Index`."""
     agents = [one for entry in study.entries("agents") for one in _agents(entry, Effort.of(study.tuning_runs))]
-    if study.leap:
-        for one in agents:
-            require_leaps(one.agent)
     measures = dict(sorted(study.measured.items()))  # since a trace, and so a key, depends on their order
+    if study.leap:
+        require_leaps([one.agent for one in agents], measures.values())
     if not all(identity.is_built_in(one.agent, measures) for one in agents):
         identity.forget_old_traces()
     planner = _Planner(study, agents, measures)

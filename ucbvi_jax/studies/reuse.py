@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ucbvi_jax.agents import EQO, UCBVI_BF, UCBVI_CH, Agent, UCBVI_Refined
+from ucbvi_jax.studies import outdated
 from ucbvi_jax.studies.cells import StudyCell
 from ucbvi_jax.studies.hashing import array_digest, digest
 from ucbvi_jax.studies.planning import Work, conditions
@@ -19,14 +20,16 @@ from ucbvi_jax.studies.provenance import Origin, origin_of
 from ucbvi_jax.studies.store import Index, Store, stored_runs
 
 OTHER_VERSIONS = "ran your own code under other versions, which cannot be compared with the code as it is now"
+ADDED_FIELDS = {"changes_slowly": False}  # that earlier versions did not store, with the values that they behaved as
 
 
 def stored_descriptions(agent: Agent) -> list[dict[str, Any]]:
     """Each way in which some version has described this agent in a result's settings."""
-    description = agent.describe()
+    descriptions = [agent.describe()]
     if type(agent) in (UCBVI_CH, UCBVI_BF, UCBVI_Refined, EQO):  # in 0.1.0 these were functions that made a UCBVI
-        return [description, description | {"type": "UCBVI"}]
-    return [description]
+        descriptions.append(descriptions[0] | {"type": "UCBVI"})
+    defaults = [name for name, value in ADDED_FIELDS.items() if descriptions[0].get(name) == value]
+    return descriptions + [{key: one[key] for key in one if key not in defaults} for one in descriptions if defaults]
 
 
 def match(works: Sequence[Work], store: Store, origin: Origin) -> list[Work]:
@@ -46,6 +49,7 @@ class _Stored(NamedTuple):
     origin: Origin
     conditions: str
     description: str
+    faulty_leap: float
 
 
 class _Shelf:
@@ -86,6 +90,8 @@ class _Shelf:
         """Runs are added only to a result of this origin."""
         for key in keys:
             stored = self._stored(work.cell, key)
+            if stored and stored.faulty_leap and outdated.may_be_wrong(work, stored.faulty_leap):
+                continue
             if stored and (stored.runs >= work.cell.runs or stored.origin == self.origin):
                 return key
         return None
@@ -110,7 +116,9 @@ class _Shelf:
                     tuning.get("effort"),
                 )
                 description = _canonical(tuning.get("agent", facts["agent"]))
-                self._read[key] = _Stored(stored_runs(result), origin_of(result), met, description)
+                self._read[key] = _Stored(
+                    stored_runs(result), origin_of(result), met, description, outdated.faulty_leap(result)
+                )
         return self._read[key]
 
     @functools.cached_property

@@ -83,7 +83,7 @@ def _leap(blueprint: Blueprint, inputs: loop.Inputs, state: State, noise: Noise)
         moment = functools.partial(moment_of, blueprint, world, agent, memory, task, None)
         notebook = take_readings(inputs.measuring, notebook, moment, state.episodes, length)
         learned, notebook, earned = learn_and_count(inputs.measuring, notebook, learn, flows, state.episodes)
-        amounts += inputs.measuring.amounts(Stretch(length, earned, regret * world.reward_span, None))
+        amounts += inputs.measuring.amounts(Stretch(earned, None, None))
     else:
         learned = learn(flows.fold)
     totals = state.totals + jnp.where(left > 0, jnp.stack(amounts), 0)
