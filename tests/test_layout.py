@@ -25,8 +25,8 @@ SUBFOLDERS = {"readers/csv", "engine/leaping", "analysis/pictures", "analysis/pr
 CONVENIENCES = {
     "mdp": {"from_arrays", "from_file", "from_gymnasium", "from_outcomes", "plot", "to_file"},
     "results": {"animate", "final", "plot", "strip", "summary"},
-    "analysis/scaling": {"plot"},
-    "analysis/exponents": {"plot"},
+    "analysis/worst_cases/scaling": {"plot"},
+    "analysis/worst_cases/exponents": {"plot"},
     "analysis/proof/findings": {"plot", "__str__"},
 }
 TREES = {

@@ -149,7 +149,7 @@ class Result:
 
     def final(self) -> Any:
         """An `analysis.Final`: the final regret's mean and median, and the stuck runs, each with its 95% interval."""
-        from ucbvi_jax.analysis.finals import final
+        from ucbvi_jax.analysis.comparing.finals import final
 
         return final(self)
 

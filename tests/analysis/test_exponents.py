@@ -10,10 +10,10 @@ from problems import coins_worst_case
 import ucbvi_jax as uj
 from ucbvi_jax.analysis.bounds import worst_policy_regret
 from ucbvi_jax.analysis.exponent_plots import plot_exponents
-from ucbvi_jax.analysis.families import placements
-from ucbvi_jax.analysis.sizes import spelled, varied_sizes
 from ucbvi_jax.analysis.verdict import Verdict
-from ucbvi_jax.analysis.worst_case import Search
+from ucbvi_jax.analysis.worst_cases.families import placements
+from ucbvi_jax.analysis.worst_cases.sizes import spelled, varied_sizes
+from ucbvi_jax.analysis.worst_cases.worst_case import Search
 
 # With 20 runs, searching and measuring share one program, and compiling is most of the time here.
 SMALLEST = {"states": [2], "actions": [2], "horizons": [2], "runs": 20}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ucbvi_jax as uj
-from ucbvi_jax.analysis.search import Effort, choose_scale
+from ucbvi_jax.analysis.comparing.search import Effort, choose_scale
 from ucbvi_jax.engine import programs
 
 MDP, AGENT = uj.envs.river_swim(4, 9), uj.UCBVI()

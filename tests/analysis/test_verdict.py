@@ -4,7 +4,7 @@ import pytest
 from ucbvi_jax.analysis import bounds
 from ucbvi_jax.analysis.power_law import fit_power_law
 from ucbvi_jax.analysis.verdict import Verdict, allowed_exponents, judge_curve, judge_worst_cases
-from ucbvi_jax.analysis.worst_case import WorstCase
+from ucbvi_jax.analysis.worst_cases.worst_case import WorstCase
 from ucbvi_jax.envs.hard import hard_tree, needle
 
 N = 4.0 ** np.arange(7, 11)

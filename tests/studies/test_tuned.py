@@ -7,7 +7,7 @@ import pytest
 from sweeps import GARNET, curves, sweep
 
 import ucbvi_jax as uj
-from ucbvi_jax.analysis.search import Effort
+from ucbvi_jax.analysis.comparing.search import Effort
 from ucbvi_jax.engine import Job
 from ucbvi_jax.engine.advancing import BlockRun
 from ucbvi_jax.studies import planning

@@ -12,7 +12,7 @@ from . import scaling_plots as scaling_plots
 from . import verdict as verdict
 from .bandit import arm_intervals as arm_intervals
 from .bandit import check_sqrt_kt as check_sqrt_kt
-from .finals import Final as Final
+from .comparing.finals import Final as Final
 from .intervals import mean_interval as mean_interval
 from .intervals import median_interval as median_interval
 from .intervals import paired_difference as paired_difference

@@ -6,9 +6,9 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from ucbvi_jax.analysis.bounds import LECTURE_EXPONENTS
-from ucbvi_jax.analysis.exponents import Exponents
 from ucbvi_jax.analysis.plots import Panels, line_style, literal, panels
 from ucbvi_jax.analysis.scaling_plots import bars_title, draw_bars, draw_bound, write_slopes
+from ucbvi_jax.analysis.worst_cases.exponents import Exponents
 
 NAMES = {"N": "episodes N", "S": "states S", "A": "actions A", "H": "horizon H"}
 BOUND = "the lecture's bound, 2H²S√(ANL)"

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from ucbvi_jax.analysis import bounds
 from ucbvi_jax.analysis.intervals import Interval
 from ucbvi_jax.analysis.plots import Panels, draw_line, line_style, literal, new_axes, panels
-from ucbvi_jax.analysis.scaling import Scaling
+from ucbvi_jax.analysis.worst_cases.scaling import Scaling
 
 BOUND_STYLE: dict[str, Any] = {"color": "0.35", "linewidth": 1.2}
 

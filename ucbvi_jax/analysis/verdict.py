@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ucbvi_jax.analysis.power_law import PowerLaw, log_slope
-from ucbvi_jax.analysis.worst_case import WorstCase, fit_cases
+from ucbvi_jax.analysis.worst_cases.worst_case import WorstCase, fit_cases
 from ucbvi_jax.core.formulas import log_term
 from ucbvi_jax.engine.job import MAX_STEPS
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from ucbvi_jax.analysis.json_files import to_json
+from ucbvi_jax.analysis.saving.json_files import to_json
 
 if TYPE_CHECKING:
     from ucbvi_jax.mdp import MDP
@@ -66,7 +66,7 @@ def final_facts(result: Result) -> dict[str, Any]:
     """`Result.final` and what the agent was given, for JSON."""
     facts = result.final()._asdict()
     mean = {"regret": facts.pop("mean"), "interval": [facts.pop("low"), facts.pop("high")]}
-    from ucbvi_jax.analysis.finals import final_measures
+    from ucbvi_jax.analysis.comparing.finals import final_measures
 
     return mean | facts | {"given": result.given._asdict()} | final_measures(result)
 

@@ -102,7 +102,7 @@ def tune(
     import pandas as pd
 
     from ucbvi_jax.agents import make_agent
-    from ucbvi_jax.analysis import tuning
+    from ucbvi_jax.analysis.comparing import tuning
 
     mdp = load_env(env, horizon)
     best = tuning.tune(

@@ -53,8 +53,8 @@ def run(
     claim(out, overwrite, "result.parquet", "regret.png", *(["measures.png"] if measure else []))
 
     from ucbvi_jax.agents import make_agent
-    from ucbvi_jax.analysis import leap_error
-    from ucbvi_jax.analysis.finals import measure_texts
+    from ucbvi_jax.analysis.checking import leap_error
+    from ucbvi_jax.analysis.comparing.finals import measure_texts
     from ucbvi_jax.engine import simulate
 
     began = time.perf_counter()

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ucbvi_jax.analysis.json_files import write_json
+from ucbvi_jax.analysis.saving.json_files import write_json
 from ucbvi_jax.cli.common import (
     AgentName,
     Device,
@@ -58,7 +58,7 @@ def exponents(
     options |= _lists(episodes=episodes, states=states, actions=actions, horizons=horizons)
     claim(out, overwrite, "exponents.json", "exponents.png")
 
-    from ucbvi_jax.analysis.exponents import check_exponents, require_fit
+    from ucbvi_jax.analysis.worst_cases.exponents import check_exponents, require_fit
     from ucbvi_jax.engine.job import TOLERANCE
 
     if leap is None and not exact:
@@ -100,7 +100,7 @@ def scaling(
     options |= _lists(episodes=episodes, gaps=gaps)
     claim(out, overwrite, "scaling.json", "sqrt_n.png")
 
-    from ucbvi_jax.analysis.scaling import check_scaling
+    from ucbvi_jax.analysis.worst_cases.scaling import check_scaling
     from ucbvi_jax.engine.job import require_leaps
 
     agents = _agents(agent)

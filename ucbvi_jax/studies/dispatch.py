@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ucbvi_jax import checks
-from ucbvi_jax.analysis.search import Choice
+from ucbvi_jax.analysis.comparing.search import Choice
 from ucbvi_jax.engine import Job, hardware, programs
 from ucbvi_jax.engine.progress import progress_bar
 from ucbvi_jax.engine.simulation import assemble

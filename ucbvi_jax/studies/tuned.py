@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ucbvi_jax.analysis.search import Choice, choose_scale, tuning_seed
+from ucbvi_jax.analysis.comparing.search import Choice, choose_scale, tuning_seed
 from ucbvi_jax.engine import Cell, Job
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.studies.cells import StudyCell

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ucbvi_jax.analysis.json_files import FORMAT_VERSION, write_json
 from ucbvi_jax.analysis.proof.tally import Terms, Violation
+from ucbvi_jax.analysis.saving.json_files import FORMAT_VERSION, write_json
 from ucbvi_jax.results import Result
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from ucbvi_jax.analysis.finals import rounded
+from ucbvi_jax.analysis.comparing.finals import rounded
 
 LONG_TABLE = 55  # lines at single spacing; a longer table breaks across pages
 ESCAPES = {character: "\\" + character for character in "&%$#_{}"} | {

@@ -15,7 +15,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from ucbvi_jax import checks
-from ucbvi_jax.analysis.finals import interval_text
+from ucbvi_jax.analysis.comparing.finals import interval_text
 from ucbvi_jax.analysis.plots import save_figure
 from ucbvi_jax.files import atomic_write
 from ucbvi_jax.results import LEAPT

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ucbvi_jax.analysis.finals import interval_text
+from ucbvi_jax.analysis.comparing.finals import interval_text
 from ucbvi_jax.analysis.intervals import curve_band
 from ucbvi_jax.analysis.plots import SHORT_LABEL, dashes, draw_band, literal
 from ucbvi_jax.results import unmatched

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ucbvi_jax.analysis.finals import final_measures, percent_text, table_row
+from ucbvi_jax.analysis.comparing.finals import final_measures, percent_text, table_row
 from ucbvi_jax.results import unmatched
 from ucbvi_jax.studies.cells import CellStatus, Status
 from ucbvi_jax.studies.reporting import latex

@@ -11,12 +11,12 @@ import numpy as np
 
 from ucbvi_jax import checks
 from ucbvi_jax.agents import UCBVI, Agent
-from ucbvi_jax.analysis.families import Family, placements, with_regret
 from ucbvi_jax.analysis.intervals import Interval
-from ucbvi_jax.analysis.json_files import FORMAT_VERSION, write_json
 from ucbvi_jax.analysis.power_law import PowerLaw
+from ucbvi_jax.analysis.saving.json_files import FORMAT_VERSION, write_json
 from ucbvi_jax.analysis.verdict import LEAST_RANGE, Finding, Verdict, is_wide_enough, judge_fixed, judge_worst_cases
-from ucbvi_jax.analysis.worst_case import Search, WorstCase, fit_cases, regret_interval
+from ucbvi_jax.analysis.worst_cases.families import Family, placements, with_regret
+from ucbvi_jax.analysis.worst_cases.worst_case import Search, WorstCase, fit_cases, regret_interval
 from ucbvi_jax.engine.arguments import describes_arguments
 from ucbvi_jax.engine.job import checked_episodes
 from ucbvi_jax.mdp import MDP

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from ucbvi_jax import checks
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.analysis.bounds import worst_policy_regret
-from ucbvi_jax.analysis.families import Family
 from ucbvi_jax.analysis.intervals import Interval, mean_interval
 from ucbvi_jax.analysis.power_law import PowerLaw, fit_power_law
+from ucbvi_jax.analysis.worst_cases.families import Family
 from ucbvi_jax.engine import Cell, Job
 from ucbvi_jax.engine.capacity import cells_at_once
 from ucbvi_jax.engine.facts import facts_of

@@ -8,7 +8,7 @@ import numpy as np
 
 from ucbvi_jax.analysis import bounds
 from ucbvi_jax.analysis.intervals import Interval
-from ucbvi_jax.analysis.worst_case import WorstCase, fit_cases, regret_interval
+from ucbvi_jax.analysis.worst_cases.worst_case import WorstCase, fit_cases, regret_interval
 from ucbvi_jax.mdp import MDP
 
 

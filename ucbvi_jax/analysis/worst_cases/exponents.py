@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from ucbvi_jax.agents import UCBVI, Agent
 from ucbvi_jax.analysis.bounds import LECTURE_EXPONENTS
-from ucbvi_jax.analysis.families import Family, placements
-from ucbvi_jax.analysis.growth import Growth
-from ucbvi_jax.analysis.json_files import FORMAT_VERSION, write_json
-from ucbvi_jax.analysis.scaling import Scaling, checked_lengths
-from ucbvi_jax.analysis.sizes import AXES, TREE_NOTE, Sizes, spelled, varied_sizes
+from ucbvi_jax.analysis.saving.json_files import FORMAT_VERSION, write_json
 from ucbvi_jax.analysis.verdict import Verdict
-from ucbvi_jax.analysis.worst_case import Search, WorstCase
+from ucbvi_jax.analysis.worst_cases.families import Family, placements
+from ucbvi_jax.analysis.worst_cases.growth import Growth
+from ucbvi_jax.analysis.worst_cases.scaling import Scaling, checked_lengths
+from ucbvi_jax.analysis.worst_cases.sizes import AXES, TREE_NOTE, Sizes, spelled, varied_sizes
+from ucbvi_jax.analysis.worst_cases.worst_case import Search, WorstCase
 from ucbvi_jax.engine.arguments import describes_arguments
 from ucbvi_jax.engine.job import MAX_STEPS, TOLERANCE
 

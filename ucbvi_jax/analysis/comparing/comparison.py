@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from ucbvi_jax import checks
 from ucbvi_jax.agents import Agent
-from ucbvi_jax.analysis.finals import interval_text, measure_texts, table_row
+from ucbvi_jax.analysis.comparing.finals import interval_text, measure_texts, table_row
+from ucbvi_jax.analysis.comparing.search import Effort, runs_on_each, takes_scale
+from ucbvi_jax.analysis.comparing.tuning import try_scales
 from ucbvi_jax.analysis.intervals import final_difference
-from ucbvi_jax.analysis.search import Effort, runs_on_each, takes_scale
-from ucbvi_jax.analysis.tuning import try_scales
 from ucbvi_jax.engine import Cell, Job, simulate_each
 from ucbvi_jax.engine.arguments import describes_arguments
 from ucbvi_jax.engine.simulation import as_list

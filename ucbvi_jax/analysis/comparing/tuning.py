@@ -12,8 +12,8 @@ import numpy as np
 
 from ucbvi_jax import checks
 from ucbvi_jax.agents import Agent
+from ucbvi_jax.analysis.comparing.search import Choice, Effort, choose_scale, tuning_seed
 from ucbvi_jax.analysis.intervals import Interval, final_interval
-from ucbvi_jax.analysis.search import Choice, Effort, choose_scale, tuning_seed
 from ucbvi_jax.engine import simulate_each
 from ucbvi_jax.engine.arguments import describes_arguments
 from ucbvi_jax.engine.job import checked_episodes, checked_tolerance, recorded_episodes

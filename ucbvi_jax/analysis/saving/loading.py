@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from ucbvi_jax import checks, results
-from ucbvi_jax.analysis.json_files import read_json
+from ucbvi_jax.analysis.saving.json_files import read_json
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -22,8 +22,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     if isinstance(stored, results.Result):
         return stored
     # These import JAX, which a plain result should not wait for.
-    from ucbvi_jax.analysis.comparison import Comparison
-    from ucbvi_jax.analysis.tuning import Tuning
+    from ucbvi_jax.analysis.comparing.comparison import Comparison
+    from ucbvi_jax.analysis.comparing.tuning import Tuning
 
     builders = {"comparison": Comparison.from_group, "tuning": Tuning.from_group}
     checks.one_of(f"kind of results in {path}:", stored.kind, builders)

@@ -1,0 +1,1 @@
+"""Comparing agents on the same random numbers, and tuning their scales."""

@@ -1,0 +1,1 @@
+"""The files that analyses write, and opening any saved file."""
