@@ -46,7 +46,10 @@ def main():
         rate = float(output.split()[-1])
         stationary = uj.MDP.from_arrays(P, R, mdp.horizon)
         ours = 256 * episodes / engine(stationary, uj.SimplifiedUCBVI(), episodes, 256)[0]
-        print(f"{name:8} {rate:22,.1f} {ours:32,.0f} {ours / rate / uj.engine.hardware.cores():16,.0f}", flush=True)
+        print(
+            f"{name:8} {rate:22,.1f} {ours:32,.0f} {ours / rate / uj.engine.runtime.hardware.cores():16,.0f}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -8,7 +8,8 @@ import sys
 import numpy as np
 
 import ucbvi_jax as uj
-from ucbvi_jax.engine import Cell, Job, widths
+from ucbvi_jax.engine import Cell, Job
+from ucbvi_jax.engine.sizing import block_size
 
 
 def first_run(mdp, agent, lanes, leap):
@@ -24,7 +25,7 @@ def first_run(mdp, agent, lanes, leap):
 
 
 def main(seed="0", *names):
-    rng, widths.BRIEF_WORK, failures = np.random.default_rng(int(seed)), 0, 0
+    rng, block_size.BRIEF_WORK, failures = np.random.default_rng(int(seed)), 0, 0
     for name in names or uj.agents.AGENTS:
         agent = uj.agents.make_agent(name)
         agent = agent.with_scale(0.01) if name not in ("uniform", "psrl", "opsrl", "randql") else agent

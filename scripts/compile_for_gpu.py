@@ -19,9 +19,10 @@ from jax.experimental import topologies
 
 import ucbvi_jax as uj
 from ucbvi_jax.agents import AGENTS, make_agent
-from ucbvi_jax.engine import Cell, Job, hardware, programs
-from ucbvi_jax.engine.jax_settings import engine_settings
-from ucbvi_jax.engine.world import World
+from ucbvi_jax.engine import Cell, Job
+from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel.jax_settings import engine_settings
+from ucbvi_jax.engine.runtime import hardware, programs
 
 FREE_BYTES = 63 * 10**9  # JAX takes three quarters of the card
 MEASURES = ["return", "simple_regret", "visits", "q"]

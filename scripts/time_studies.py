@@ -11,7 +11,8 @@ from pathlib import Path
 import psutil
 
 from ucbvi_jax import studies
-from ucbvi_jax.engine import Job, programs
+from ucbvi_jax.engine import Job
+from ucbvi_jax.engine.runtime import programs
 from ucbvi_jax.studies.planning import plan
 from ucbvi_jax.studies.store import Store
 

@@ -20,7 +20,7 @@ LAYERS = [
     {"studies"},
     {"cli", "__main__"},
 ]
-SUBFOLDERS = {"readers/csv", "engine/leaping", "analysis/pictures", "analysis/proof", "studies/reporting"}
+SUBFOLDERS = {"readers/csv", "engine/kernel/leaping", "analysis/pictures", "analysis/proof", "studies/reporting"}
 # These methods delegate, when called, to a module that imports their own.
 CONVENIENCES = {
     "mdp": {"from_arrays", "from_file", "from_gymnasium", "from_outcomes", "plot", "to_file"},

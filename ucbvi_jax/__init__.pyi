@@ -43,9 +43,9 @@ from .analysis.worst_cases.exponents import check_exponents as check_exponents
 from .analysis.worst_cases.scaling import Scaling as Scaling
 from .analysis.worst_cases.scaling import check_scaling as check_scaling
 from .core.solution import solve as solve
-from .engine import simulate as simulate
-from .engine import simulate_each as simulate_each
 from .mdp import MDP as MDP
 from .results import Result as Result
+from .simulation import simulate as simulate
+from .simulation import simulate_each as simulate_each
 
 __version__: str

@@ -23,7 +23,7 @@ def timed(function, *arguments, **options):
 
 def engine(mdp, agent, episodes, runs, device="cpu", **options):
     """Seconds in `simulate` without compiling, seconds compiling, and each run's final regret."""
-    ledger = uj.engine.programs.compiled
+    ledger = uj.engine.runtime.programs.compiled
     before = ledger.seconds
     seconds, result = timed(uj.simulate, mdp, agent, episodes, runs, device=device, progress=False, **options)
     compiling = ledger.seconds - before

@@ -5,7 +5,7 @@ import pytest
 
 import ucbvi_jax as uj
 from ucbvi_jax.analysis.comparing.search import Effort, choose_scale
-from ucbvi_jax.engine import programs
+from ucbvi_jax.engine.runtime import programs
 
 MDP, AGENT = uj.envs.river_swim(4, 9), uj.UCBVI()
 

@@ -34,7 +34,7 @@ def test_notebook_runs_and_is_stored_with_its_figures(name, tmp_path, monkeypatc
 def test_a_notebook_gets_a_progress_bar_and_each_figure_once(tmp_path, monkeypatch):
     sources = [
         "import matplotlib.pyplot as plt, ucbvi_jax as uj\n"
-        "from ucbvi_jax.engine import progress\n"
+        "from ucbvi_jax.engine.runtime import progress\n"
         "progress.REDRAW_SECONDS = 0\n"
         "comparison = uj.compare(uj.envs.needle(), {'a': uj.Uniform()}, 100, 32)",
         "comparison.plot()",

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 from ucbvi_jax.batched.noise import Noise
-from ucbvi_jax.engine.jax_settings import engine_settings
-from ucbvi_jax.engine.leaping.binomial import binomial, multinomial
+from ucbvi_jax.engine.kernel.jax_settings import engine_settings
+from ucbvi_jax.engine.kernel.leaping.binomial import binomial, multinomial
 
 CELLS = 2**23
 TAIL = np.unique(np.geomspace(1, CELLS / 2, 300).astype(int)) - 1

@@ -13,7 +13,8 @@ import pytest
 from problems import awkward
 
 import ucbvi_jax as uj
-from ucbvi_jax.engine import Cell, Job, hardware, programs, watch
+from ucbvi_jax.engine import Cell, Job, watch
+from ucbvi_jax.engine.runtime import hardware, programs
 
 RIVER, AGENT = uj.envs.river_swim(), uj.UCBVI().with_scale(0.01)
 
@@ -183,7 +184,7 @@ def test_a_problem_with_nothing_to_learn_is_reported():
 
 
 def test_memory_does_not_grow_with_the_episodes(monkeypatch):
-    monkeypatch.setattr(uj.engine.hardware, "cores", lambda: 1)  # whether two threads peak together is chance
+    monkeypatch.setattr(uj.engine.runtime.hardware, "cores", lambda: 1)  # whether two threads peak together is chance
 
     def peak(episodes):
         tracemalloc.start()

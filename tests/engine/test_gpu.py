@@ -14,9 +14,11 @@ from replaying import replay
 import ucbvi_jax as uj
 from ucbvi_jax.agents import AGENTS, make_agent, model
 from ucbvi_jax.batched import tables
-from ucbvi_jax.engine import Cell, Job, blocks, footprint, hardware, programs, watch
-from ucbvi_jax.engine.jax_settings import engine_settings
-from ucbvi_jax.engine.world import World
+from ucbvi_jax.engine import Cell, Job, watch
+from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel.jax_settings import engine_settings
+from ucbvi_jax.engine.runtime import blocks, hardware, programs
+from ucbvi_jax.engine.sizing import memory
 
 DENSE = uj.envs.garnet(12, 3, 3)
 MEASURES = ["return", "mistakes:epsilon=0.1", "simple_regret", "optimistic_value", "visits", "q", "policy"]
@@ -159,7 +161,7 @@ def test_scales_and_mdps_share_one_block():
 @needs_gpu
 def test_a_job_too_large_for_the_card_runs_in_chunks(monkeypatch):
     whole = Job([Cell(DENSE, learning("ucbvi"))], 100, 1000, device="gpu")
-    free = (whole.blocks[0].bytes - footprint.GPU_WORKSPACE) // 3 + int(footprint.GPU_WORKSPACE / blocks.GPU_SHARE)
+    free = (whole.blocks[0].bytes - memory.GPU_WORKSPACE) // 3 + int(memory.GPU_WORKSPACE / blocks.GPU_SHARE)
     monkeypatch.setattr(hardware, "free_bytes", lambda device: free)
     chunks = Job(whole.cells, 100, 1000, seed=1, device="gpu")
     assert len(chunks.blocks) > 3

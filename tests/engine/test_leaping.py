@@ -13,11 +13,11 @@ import ucbvi_jax as uj
 from ucbvi_jax.analysis.intervals import final_interval, mean_interval
 from ucbvi_jax.batched.noise import Noise
 from ucbvi_jax.batched.policies import Stochastic
-from ucbvi_jax.engine import hardware
-from ucbvi_jax.engine.blueprint import Shape, choose_blocks, choose_storage
-from ucbvi_jax.engine.jax_settings import engine_settings
-from ucbvi_jax.engine.leaping.flows import Flows
-from ucbvi_jax.engine.world import World
+from ucbvi_jax.engine.kernel.config import Shape, choose_blocks, choose_storage
+from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel.jax_settings import engine_settings
+from ucbvi_jax.engine.kernel.leaping.flows import Flows
+from ucbvi_jax.engine.runtime import hardware
 
 NEEDLE, AGENT = uj.envs.needle(0.03, actions=2), uj.UCBVI(scale=0.2)
 

@@ -13,7 +13,8 @@ from problems import awkward, standard_errors_apart
 from sweeps import STUDY, sweep
 
 import ucbvi_jax as uj
-from ucbvi_jax.engine import hardware, watch
+from ucbvi_jax.engine import watch
+from ucbvi_jax.engine.runtime import hardware
 
 EPSILON = 0.4
 SCALARS = ["return", "switches", f"mistakes:epsilon={EPSILON}", "simple_regret", "optimistic_value"]

@@ -15,8 +15,9 @@ from test_gpu import needs_gpu
 
 import ucbvi_jax as uj
 from ucbvi_jax.agents import make_agent
-from ucbvi_jax.engine import Cell, Job, hardware, programs
-from ucbvi_jax.engine.world import World
+from ucbvi_jax.engine import Cell, Job
+from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.runtime import hardware, programs
 from ucbvi_jax.studies.dispatch import Runner
 
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import ucbvi_jax as uj
-from ucbvi_jax.engine import Cell, Job, hardware
+from ucbvi_jax.engine import Cell, Job
+from ucbvi_jax.engine.runtime import hardware
 
 AGENT, DENSE = uj.UCBVI(scale=0.01), uj.envs.garnet(14, 3, 4, start=np.full(14, 1 / 14))
 

@@ -11,10 +11,12 @@ import pytest
 from sweeps import GARNET, SCALES, STUDY, curves, cut_short, expected, flip_a_bit, sweep
 
 import ucbvi_jax as uj
-from ucbvi_jax.engine import blocks, hardware, sketch, widths
-from ucbvi_jax.engine.advancing import BlockRun, _added_in_order
-from ucbvi_jax.engine.blueprint import Shape, choose_storage
-from ucbvi_jax.engine.leaping.advancing import LeapRun
+from ucbvi_jax.engine.kernel import tracing
+from ucbvi_jax.engine.kernel.config import Shape, choose_storage
+from ucbvi_jax.engine.runtime import blocks, hardware
+from ucbvi_jax.engine.runtime.advancing import BlockRun, _added_in_order
+from ucbvi_jax.engine.runtime.leaping import LeapRun
+from ucbvi_jax.engine.sizing import block_size
 from ucbvi_jax.studies import checkpoints, store
 from ucbvi_jax.studies.checkpoints import CheckpointFolder
 from ucbvi_jax.studies.dispatch import Runner
@@ -184,7 +186,7 @@ def test_another_width_gives_the_same_bits(tmp_path, monkeypatch, interrupt, res
     study = dataclasses.replace(LONG, agents=[agent], runs=20)
     whole, saved = expected(study, agents=[agent]), interrupt(study, tmp_path)
     choose = blocks.choose_blocks
-    monkeypatch.setattr(widths, "fastest", lambda *given, **named: 16)
+    monkeypatch.setattr(block_size, "fastest", lambda *given, **named: 16)
     monkeypatch.setattr(blocks, "choose_blocks", lambda *given: dataclasses.replace(choose(*given), batches=77))
     assert resume(study, tmp_path) == 20 * LONG.episodes - saved
     assert curves(tmp_path) == whole
@@ -221,7 +223,7 @@ def test_run_axes_are_found_wherever_they_are():
             return jnp.zeros(2 * task.runs)
 
     def axes(agent, platform):
-        return sketch.run_axes(mdp, agent, choose_storage(Shape.of(mdp), agent, 10, platform, "dense"))
+        return tracing.run_axes(mdp, agent, choose_storage(Shape.of(mdp), agent, 10, platform, "dense"))
 
     mdp = uj.envs.garnet(9, 2, 3)
     assert axes(uj.UCBVI(), "cpu") == [4, 3, 0] and axes(uj.UCBVI(), "gpu") == [3, 3, 0]

@@ -13,7 +13,8 @@ import pytest
 from sweeps import STUDY
 
 import ucbvi_jax as uj
-from ucbvi_jax.engine import Cell, Job, hardware
+from ucbvi_jax.engine import Cell, Job
+from ucbvi_jax.engine.runtime import hardware
 
 REASON = "Backend 'cuda' failed to initialize: the driver is too old"
 

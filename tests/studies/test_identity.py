@@ -274,7 +274,7 @@ def test_an_edit_to_a_built_in_bonus_is_seen_and_is_what_runs(tmp_path, monkeypa
     try:
         assert sweep(dataclasses.replace(STUDY, runs=12), tmp_path).earlier == 3
     finally:
-        uj.engine.programs.forget_traces()
+        uj.engine.runtime.programs.forget_traces()
     agents = [uj.UCBVI(bonus=uj.bonuses.Inverse(scale)) for scale in (0.3, 0.1, 0.03)]
     assert curves(tmp_path) == expected(dataclasses.replace(STUDY, runs=12), agents=agents)
 

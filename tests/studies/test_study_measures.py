@@ -10,7 +10,7 @@ from sweeps import STUDY, sweep
 
 import ucbvi_jax as uj
 from ucbvi_jax.cli import studies as commands
-from ucbvi_jax.engine.advancing import BlockRun
+from ucbvi_jax.engine.runtime.advancing import BlockRun
 from ucbvi_jax.studies.dispatch import Runner
 from ucbvi_jax.studies.store import Store
 

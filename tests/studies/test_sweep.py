@@ -15,7 +15,7 @@ import pytest
 from sweeps import GARNET, SCALES, STUDY, curves, cut_short, expected, flip_a_bit, sweep
 
 import ucbvi_jax as uj
-from ucbvi_jax.engine import programs
+from ucbvi_jax.engine.runtime import programs
 from ucbvi_jax.studies import status, store
 from ucbvi_jax.studies.batches import FEW_RUNS
 from ucbvi_jax.studies.store import Store

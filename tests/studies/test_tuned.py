@@ -9,7 +9,7 @@ from sweeps import GARNET, curves, sweep
 import ucbvi_jax as uj
 from ucbvi_jax.analysis.comparing.search import Effort
 from ucbvi_jax.engine import Job
-from ucbvi_jax.engine.advancing import BlockRun
+from ucbvi_jax.engine.runtime.advancing import BlockRun
 from ucbvi_jax.studies import planning
 from ucbvi_jax.studies.batches import shard_of
 

@@ -13,8 +13,8 @@ from ucbvi_jax.agents.bandit import UCB
 from ucbvi_jax.analysis.bounds import bandit_bound, is_vacuous
 from ucbvi_jax.analysis.plots import draw_line, line_style, new_axes
 from ucbvi_jax.analysis.worst_cases.scaling import check_scaling
+from ucbvi_jax.arguments import describes_arguments
 from ucbvi_jax.engine import Snapshot, watch
-from ucbvi_jax.engine.arguments import describes_arguments
 from ucbvi_jax.mdp import MDP
 
 MAX_ENTRIES = 2 * 10**7  # runs x rounds x arms

@@ -12,11 +12,11 @@ from scipy.special import gammaincinv
 from ucbvi_jax.agents import Agent, Uniform
 from ucbvi_jax.analysis.intervals import Interval, mean_interval
 from ucbvi_jax.analysis.plots import draw_band, line_style, literal, new_axes
+from ucbvi_jax.arguments import describes_arguments
 from ucbvi_jax.engine import Cell, Job, Probe, Snapshot
-from ucbvi_jax.engine.arguments import describes_arguments
-from ucbvi_jax.engine.blocks import Block
-from ucbvi_jax.engine.capacity import runs_at_once
-from ucbvi_jax.engine.loop import Record
+from ucbvi_jax.engine.kernel.loop import Record
+from ucbvi_jax.engine.runtime.blocks import Block
+from ucbvi_jax.engine.runtime.capacity import runs_at_once
 from ucbvi_jax.mdp import MDP
 
 

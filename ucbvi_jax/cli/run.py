@@ -55,7 +55,7 @@ def run(
     from ucbvi_jax.agents import make_agent
     from ucbvi_jax.analysis.checking import leap_error
     from ucbvi_jax.analysis.comparing.finals import measure_texts
-    from ucbvi_jax.engine import simulate
+    from ucbvi_jax.simulation import simulate
 
     began = time.perf_counter()
     job = mdp, make_agent(agent), episodes, runs, seed

@@ -1,9 +1,5 @@
-"""The episode loop, storage layouts, blocks and devices."""
+"""The engine: a pure `kernel`, the `sizing` of its blocks, and the `runtime` that runs them on all cores."""
 
-from ucbvi_jax.agents.snapshot import Snapshot
-from ucbvi_jax.engine.blocks import Cell
-from ucbvi_jax.engine.job import Job
-from ucbvi_jax.engine.simulation import simulate, simulate_each
-from ucbvi_jax.engine.watching import Probe, watch
+import lazy_loader
 
-__all__ = ["Cell", "Job", "Probe", "Snapshot", "simulate", "simulate_each", "watch"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

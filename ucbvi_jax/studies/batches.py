@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ucbvi_jax.engine import Cell, Job
-from ucbvi_jax.engine.widths import FEW_RUNS
+from ucbvi_jax.engine.sizing.block_size import FEW_RUNS
 from ucbvi_jax.studies.planning import Work
 from ucbvi_jax.studies.study import Study
 

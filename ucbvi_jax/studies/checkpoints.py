@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ucbvi_jax.engine.blocks import Block
-from ucbvi_jax.engine.saving import Saved
+from ucbvi_jax.engine.runtime.blocks import Block
+from ucbvi_jax.engine.runtime.saving import Saved
 from ucbvi_jax.files import atomic_write
 from ucbvi_jax.studies.cells import StudyCell
 from ucbvi_jax.studies.hashing import digest

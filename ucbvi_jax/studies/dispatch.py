@@ -12,10 +12,11 @@ from typing import Any
 
 from ucbvi_jax import checks
 from ucbvi_jax.analysis.comparing.search import Choice
-from ucbvi_jax.engine import Job, hardware, programs
-from ucbvi_jax.engine.progress import progress_bar
-from ucbvi_jax.engine.simulation import assemble
+from ucbvi_jax.engine import Job
+from ucbvi_jax.engine.runtime import hardware, programs
+from ucbvi_jax.engine.runtime.progress import progress_bar
 from ucbvi_jax.results import Result, with_runs
+from ucbvi_jax.simulation import assemble
 from ucbvi_jax.studies import checkpoints, identity, provenance, tuned
 from ucbvi_jax.studies.batches import Batch, batches
 from ucbvi_jax.studies.cells import StudyCell

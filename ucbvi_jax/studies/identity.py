@@ -11,10 +11,10 @@ import numpy as np
 
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.batched.parameters import Parameters
-from ucbvi_jax.engine.blueprint import Shape
-from ucbvi_jax.engine.job import Job
-from ucbvi_jax.engine.measuring import Measuring
-from ucbvi_jax.engine.sketch import whole_program
+from ucbvi_jax.engine.kernel.config import Shape
+from ucbvi_jax.engine.kernel.measuring import Measuring
+from ucbvi_jax.engine.kernel.tracing import whole_program
+from ucbvi_jax.engine.runtime.job import Job
 from ucbvi_jax.envs import garnet
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.measures import Measure

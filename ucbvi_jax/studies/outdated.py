@@ -6,7 +6,7 @@ from ucbvi_jax.agents import MVP, UCBVI, Agent
 from ucbvi_jax.bonuses import Hoeffding
 from ucbvi_jax.core.formulas import hoeffding_bonus, log_term
 from ucbvi_jax.core.solution import solve
-from ucbvi_jax.engine.leaping.races import OVERSHOOT
+from ucbvi_jax.engine.kernel.leaping.races import OVERSHOOT
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.results import Result
 from ucbvi_jax.studies.planning import Work

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from ucbvi_jax import checks
 from ucbvi_jax.agents import Agent, make_agent
 from ucbvi_jax.analysis.comparing.search import Effort
-from ucbvi_jax.engine import precision
-from ucbvi_jax.engine.job import recorded_episodes, require_leaps
+from ucbvi_jax.engine.runtime.job import recorded_episodes, require_leaps
+from ucbvi_jax.engine.sizing import precision
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.measures import Measure, described
 from ucbvi_jax.studies import identity

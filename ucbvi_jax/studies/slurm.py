@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ucbvi_jax import checks
-from ucbvi_jax.engine import hardware
+from ucbvi_jax.engine.runtime import hardware
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.studies import checkpoints, slurm_options
 from ucbvi_jax.studies.batches import shard_of

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ucbvi_jax import checks, specs
-from ucbvi_jax.engine.job import MAX_RUNS, checked_episodes, checked_tolerance
-from ucbvi_jax.engine.precision import PRECISIONS
+from ucbvi_jax.engine.runtime.job import MAX_RUNS, checked_episodes, checked_tolerance
+from ucbvi_jax.engine.sizing.precision import PRECISIONS
 from ucbvi_jax.measures import Measure, Measures, by_name
 from ucbvi_jax.results import POINTS
 

@@ -4,7 +4,7 @@ import dataclasses
 import logging
 import os
 
-from ucbvi_jax.engine import hardware
+from ucbvi_jax.engine.runtime import hardware
 from ucbvi_jax.studies import checkpoints, reuse
 from ucbvi_jax.studies.batches import batches, shard_of
 from ucbvi_jax.studies.cells import Status, StudyCell, mdp_notes

@@ -5,8 +5,8 @@ import numpy as np
 
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.engine import watch
-from ucbvi_jax.engine.blueprint import Shape, choose_storage
-from ucbvi_jax.engine.stand_in import first_episode
+from ucbvi_jax.engine.kernel.config import Shape, choose_storage
+from ucbvi_jax.engine.kernel.stand_in import first_episode
 from ucbvi_jax.mdp import MDP
 
 EPISODES, RUNS = 60, 64

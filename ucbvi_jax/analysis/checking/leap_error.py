@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from ucbvi_jax import checks
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.analysis.intervals import Interval, independent_units, mean_interval
-from ucbvi_jax.engine import simulate
-from ucbvi_jax.engine.arguments import describes_arguments
-from ucbvi_jax.engine.capacity import affordable_episodes
-from ucbvi_jax.engine.job import TOLERANCE, checked_tolerance
-from ucbvi_jax.engine.simulation import as_list
+from ucbvi_jax.arguments import describes_arguments
+from ucbvi_jax.engine.runtime.capacity import affordable_episodes
+from ucbvi_jax.engine.runtime.job import TOLERANCE, checked_tolerance
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.results import Result
+from ucbvi_jax.simulation import as_list, simulate
 
 FINER = 4  # the repeat's tolerance is this many times smaller
 WITHIN, LARGER = "within the tolerance", "larger than the tolerance: use a smaller one"

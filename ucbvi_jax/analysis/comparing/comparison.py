@@ -14,12 +14,12 @@ from ucbvi_jax.analysis.comparing.finals import interval_text, measure_texts, ta
 from ucbvi_jax.analysis.comparing.search import Effort, runs_on_each, takes_scale
 from ucbvi_jax.analysis.comparing.tuning import try_scales
 from ucbvi_jax.analysis.intervals import final_difference
-from ucbvi_jax.engine import Cell, Job, simulate_each
-from ucbvi_jax.engine.arguments import describes_arguments
-from ucbvi_jax.engine.simulation import as_list
+from ucbvi_jax.arguments import describes_arguments
+from ucbvi_jax.engine import Cell, Job
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.measures import Measures
 from ucbvi_jax.results import POINTS, RUNS, Group, Result, unmatched
+from ucbvi_jax.simulation import as_list, simulate_each
 
 if TYPE_CHECKING:
     import pandas as pd

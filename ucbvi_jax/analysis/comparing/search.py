@@ -11,8 +11,8 @@ import numpy as np
 from ucbvi_jax import checks
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.analysis.intervals import mean_interval
-from ucbvi_jax.engine.facts import facts_of
-from ucbvi_jax.engine.job import MAX_RUNS, checked_seed
+from ucbvi_jax.engine.runtime.job import MAX_RUNS, checked_seed
+from ucbvi_jax.engine.sizing.solution_summary import facts_of
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.results import Result
 

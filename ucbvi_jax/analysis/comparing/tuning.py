@@ -14,12 +14,11 @@ from ucbvi_jax import checks
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.analysis.comparing.search import Choice, Effort, choose_scale, tuning_seed
 from ucbvi_jax.analysis.intervals import Interval, final_interval
-from ucbvi_jax.engine import simulate_each
-from ucbvi_jax.engine.arguments import describes_arguments
-from ucbvi_jax.engine.job import checked_episodes, checked_tolerance, recorded_episodes
-from ucbvi_jax.engine.simulation import as_list
+from ucbvi_jax.arguments import describes_arguments
+from ucbvi_jax.engine.runtime.job import checked_episodes, checked_tolerance, recorded_episodes
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.results import POINTS, Group, Result, with_runs
+from ucbvi_jax.simulation import as_list, simulate_each
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,16 +9,16 @@ from ucbvi_jax.agents import UCBVI, Agent
 from ucbvi_jax.analysis.proof.findings import Audit, Step
 from ucbvi_jax.analysis.proof.steps import Truth, read_episode
 from ucbvi_jax.analysis.proof.tally import ALGEBRA, RUN_STEPS, STEPS, Tally, Terms
+from ucbvi_jax.arguments import describes_arguments
 from ucbvi_jax.core.formulas import log_term
 from ucbvi_jax.engine import Cell, Job, Probe
-from ucbvi_jax.engine.arguments import describes_arguments
-from ucbvi_jax.engine.blocks import Block
-from ucbvi_jax.engine.capacity import require_room
-from ucbvi_jax.engine.loop import Record
-from ucbvi_jax.engine.progress import progress_bar
-from ucbvi_jax.engine.simulation import assemble
+from ucbvi_jax.engine.kernel.loop import Record
+from ucbvi_jax.engine.runtime.blocks import Block
+from ucbvi_jax.engine.runtime.capacity import require_room
+from ucbvi_jax.engine.runtime.progress import progress_bar
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.results import Result
+from ucbvi_jax.simulation import assemble
 
 DENSE_BYTES = 48  # per run and entry of an (H, S, A, S) table: counts, estimates, errors and their products
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ucbvi_jax.analysis import bounds
 from ucbvi_jax.analysis.proof.steps import EPISODE_STEPS, Reading
-from ucbvi_jax.engine.loop import Record
+from ucbvi_jax.engine.kernel.loop import Record
 from ucbvi_jax.mdp import MDP
 
 # Steps about a run's first n episodes.

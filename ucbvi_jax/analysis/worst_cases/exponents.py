@@ -16,8 +16,8 @@ from ucbvi_jax.analysis.worst_cases.growth import Growth
 from ucbvi_jax.analysis.worst_cases.scaling import Scaling, checked_lengths
 from ucbvi_jax.analysis.worst_cases.sizes import AXES, TREE_NOTE, Sizes, spelled, varied_sizes
 from ucbvi_jax.analysis.worst_cases.worst_case import Search, WorstCase
-from ucbvi_jax.engine.arguments import describes_arguments
-from ucbvi_jax.engine.job import MAX_STEPS, TOLERANCE
+from ucbvi_jax.arguments import describes_arguments
+from ucbvi_jax.engine.runtime.job import MAX_STEPS, TOLERANCE
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,8 +9,8 @@ import numpy as np
 
 from ucbvi_jax import checks, specs
 from ucbvi_jax.analysis.bounds import worst_policy_regret
-from ucbvi_jax.engine.facts import facts_of
-from ucbvi_jax.engine.job import checked_episodes
+from ucbvi_jax.engine.runtime.job import checked_episodes
+from ucbvi_jax.engine.sizing.solution_summary import facts_of
 from ucbvi_jax.envs import hard
 from ucbvi_jax.mdp import MDP
 

@@ -15,10 +15,10 @@ from ucbvi_jax.analysis.intervals import Interval, mean_interval
 from ucbvi_jax.analysis.power_law import PowerLaw, fit_power_law
 from ucbvi_jax.analysis.worst_cases.families import Family
 from ucbvi_jax.engine import Cell, Job
-from ucbvi_jax.engine.capacity import cells_at_once
-from ucbvi_jax.engine.facts import facts_of
-from ucbvi_jax.engine.job import checked_tolerance
-from ucbvi_jax.engine.progress import progress_bar
+from ucbvi_jax.engine.runtime.capacity import cells_at_once
+from ucbvi_jax.engine.runtime.job import checked_tolerance
+from ucbvi_jax.engine.runtime.progress import progress_bar
+from ucbvi_jax.engine.sizing.solution_summary import facts_of
 from ucbvi_jax.mdp import MDP
 
 MEASURING_PER_SEARCHING_RUN = 4

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable
 
 from ucbvi_jax.agents import Agent
-from ucbvi_jax.engine.facts import facts_of, float32_rounding
+from ucbvi_jax.engine.sizing.solution_summary import facts_of, float32_rounding
 from ucbvi_jax.mdp import MDP
 
 PRECISIONS = ("auto", "float32", "float64")

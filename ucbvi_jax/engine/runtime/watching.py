@@ -10,12 +10,12 @@ import numpy as np
 
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.agents.snapshot import Snapshot, on_each_snapshot
+from ucbvi_jax.arguments import describes_arguments
 from ucbvi_jax.batched.episode import Episode
 from ucbvi_jax.batched.task import Plan, Task
-from ucbvi_jax.engine.arguments import describes_arguments
-from ucbvi_jax.engine.blocks import Block, Cell
-from ucbvi_jax.engine.job import Job
-from ucbvi_jax.engine.loop import Record
+from ucbvi_jax.engine.kernel.loop import Record
+from ucbvi_jax.engine.runtime.blocks import Block, Cell
+from ucbvi_jax.engine.runtime.job import Job
 from ucbvi_jax.mdp import MDP
 
 

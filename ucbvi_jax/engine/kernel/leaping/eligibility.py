@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from ucbvi_jax.agents import Agent, Model
 from ucbvi_jax.batched.leap import Leap
 from ucbvi_jax.batched.task import Task
-from ucbvi_jax.engine.leaping.dependence import COUNTS, EPISODE, Abrupt, Dependence, follow
+from ucbvi_jax.engine.kernel.leaping.dependence import COUNTS, EPISODE, Abrupt, Dependence, follow
 
 DECLARE = "If one episode more or less hardly changes its plan, declare changes_slowly=True"
 

@@ -11,18 +11,19 @@ import numpy as np
 
 from ucbvi_jax import checks, ulimits
 from ucbvi_jax.agents import Agent
-from ucbvi_jax.engine import footprint, hardware, widths
-from ucbvi_jax.engine.advancing import BlockRun, Listener
-from ucbvi_jax.engine.blocks import Block, Cell, Request, cut
-from ucbvi_jax.engine.blueprint import Blueprint
-from ucbvi_jax.engine.gathering import Gathered
-from ucbvi_jax.engine.jax_settings import engine_settings, refuse_forked_process
-from ucbvi_jax.engine.leaping.advancing import LeapRun
-from ucbvi_jax.engine.loop import Inputs, Observer, Streams
-from ucbvi_jax.engine.measuring import Measuring
-from ucbvi_jax.engine.precision import PRECISIONS, require_values
-from ucbvi_jax.engine.saving import Checkpoints, Saver
-from ucbvi_jax.engine.world import World
+from ucbvi_jax.engine.kernel.config import Blueprint
+from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel.jax_settings import engine_settings, refuse_forked_process
+from ucbvi_jax.engine.kernel.loop import Inputs, Observer, Streams
+from ucbvi_jax.engine.kernel.measuring import Measuring
+from ucbvi_jax.engine.runtime import hardware
+from ucbvi_jax.engine.runtime.advancing import BlockRun, Listener
+from ucbvi_jax.engine.runtime.blocks import Block, Cell, Request, cut
+from ucbvi_jax.engine.runtime.gathering import Gathered
+from ucbvi_jax.engine.runtime.leaping import LeapRun
+from ucbvi_jax.engine.runtime.saving import Checkpoints, Saver
+from ucbvi_jax.engine.sizing import block_size, memory
+from ucbvi_jax.engine.sizing.precision import PRECISIONS, require_values
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.measures import Measure, by_name
 from ucbvi_jax.results import POINTS
@@ -75,7 +76,7 @@ class Job:
         if self.leap:
             require_leaps([agent for _, agent, _ in cells], self.measures.values())
         self.devices = hardware.find_devices(hardware.device_for(device, self.leap))
-        per_point = footprint.measured_entries(cells, tuple(self.measures.values()), bool(self.leap))
+        per_point = memory.measured_entries(cells, tuple(self.measures.values()), bool(self.leap))
         self.result_bytes = 8 * len(cells) * len(self.runs) * (len(self.points) * (1 + per_point) + 4)
         self.measured: list[dict[str, np.ndarray]] = []  # for each cell, once the job has run
         if 2 * self.result_bytes > (free := hardware.free_host_bytes()):
@@ -99,7 +100,7 @@ class Job:
         self.workers = min(len(self.devices), len(self.blocks))
         if self.devices[0].platform == "cpu":
             fitting = max(1, (free - self.result_bytes) // max(block.bytes for block in self.blocks))
-            self.workers = min(widths.threads(len(self.blocks), max(hardware.cores(), len(self.devices))), fitting)
+            self.workers = min(block_size.threads(len(self.blocks), max(hardware.cores(), len(self.devices))), fitting)
 
     @property
     def bytes(self) -> int:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from ucbvi_jax import checks
 from ucbvi_jax.agents import Agent
-from ucbvi_jax.engine import hardware
-from ucbvi_jax.engine.blueprint import Shape, choose_storage
-from ucbvi_jax.engine.job import Job
-from ucbvi_jax.engine.widths import FEW_RUNS
+from ucbvi_jax.engine.kernel.config import Shape, choose_storage
+from ucbvi_jax.engine.runtime import hardware
+from ucbvi_jax.engine.runtime.job import Job
+from ucbvi_jax.engine.sizing.block_size import FEW_RUNS
 from ucbvi_jax.mdp import MDP
 
 AFFORDABLE_WORK = 5 * 10**10  # multiply-adds: about five seconds on two cores

@@ -13,8 +13,8 @@ from ucbvi_jax.agents import Agent
 from ucbvi_jax.batched.episode import Episode
 from ucbvi_jax.batched.policies import Policy
 from ucbvi_jax.batched.task import Task
-from ucbvi_jax.engine.blueprint import Blueprint
-from ucbvi_jax.engine.world import World
+from ucbvi_jax.engine.kernel.config import Blueprint
+from ucbvi_jax.engine.kernel.device_mdp import World
 from ucbvi_jax.measures import Measure, Moment, Reading, Stretch, Switches, Total, Visits
 
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ucbvi_jax.engine.advancing import BlockRun
-from ucbvi_jax.engine.blocks import Cell
+from ucbvi_jax.engine.runtime.advancing import BlockRun
+from ucbvi_jax.engine.runtime.blocks import Cell
 from ucbvi_jax.measures import Measure, Total
 
 

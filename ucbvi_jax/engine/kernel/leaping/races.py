@@ -13,8 +13,8 @@ from jax import Array
 from ucbvi_jax.batched.tables import max_rows, plane, total
 from ucbvi_jax.batched.task import Plan, Task
 from ucbvi_jax.core.formulas import backup, best_value
-from ucbvi_jax.engine.blueprint import Blueprint
-from ucbvi_jax.engine.world import World
+from ucbvi_jax.engine.kernel.config import Blueprint
+from ucbvi_jax.engine.kernel.device_mdp import World
 
 OVERSHOOT = 2 * 1.17  # holds that share to half the tolerance
 SAFE_LEAD = 2.5  # standard deviations of the noise in one leap: a larger lead is seldom lost within it

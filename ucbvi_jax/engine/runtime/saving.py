@@ -6,9 +6,9 @@ from typing import Any, Protocol
 import jax
 import numpy as np
 
-from ucbvi_jax.engine import sketch
-from ucbvi_jax.engine.blocks import Block, Cell, padding
-from ucbvi_jax.engine.measuring import Measuring
+from ucbvi_jax.engine.kernel import tracing
+from ucbvi_jax.engine.kernel.measuring import Measuring
+from ucbvi_jax.engine.runtime.blocks import Block, Cell, padding
 
 CHECKPOINT_BYTES = 10**9  # a larger block is saved less often in proportion, or it would do little else
 
@@ -82,5 +82,5 @@ class Saver:
         mdp, agent, _ = self._cells[block.cells[0]]
         kind = block.blueprint, id(agent)
         if kind not in self._axes:
-            self._axes[kind] = sketch.run_axes(mdp, agent, block.blueprint, self._measuring)
+            self._axes[kind] = tracing.run_axes(mdp, agent, block.blueprint, self._measuring)
         return self._axes[kind]

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ucbvi_jax.engine.advancing import BlockRun, Listener
-from ucbvi_jax.engine.leaping.loop import Trail
-from ucbvi_jax.engine.programs import Program
-from ucbvi_jax.engine.saving import Saver
+from ucbvi_jax.engine.kernel.leaping.loop import Trail
+from ucbvi_jax.engine.runtime.advancing import BlockRun, Listener
+from ucbvi_jax.engine.runtime.programs import Program
+from ucbvi_jax.engine.runtime.saving import Saver
 
 
 class LeapRun(BlockRun):

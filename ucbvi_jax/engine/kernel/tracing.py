@@ -8,12 +8,12 @@ import jax
 import numpy as np
 
 from ucbvi_jax.agents import Agent
-from ucbvi_jax.engine import loop
-from ucbvi_jax.engine.blueprint import Blueprint, Shape, choose_storage
-from ucbvi_jax.engine.jax_settings import engine_settings
-from ucbvi_jax.engine.measuring import Measuring
-from ucbvi_jax.engine.programs import loop_for
-from ucbvi_jax.engine.world import World
+from ucbvi_jax.engine.kernel import loop
+from ucbvi_jax.engine.kernel.config import Blueprint, Shape, choose_storage
+from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel.jax_settings import engine_settings
+from ucbvi_jax.engine.kernel.measuring import Measuring
+from ucbvi_jax.engine.runtime.programs import loop_for
 from ucbvi_jax.mdp import MDP
 
 WIDTH = 2  # the least at which the run axis is not taken for one that broadcasts

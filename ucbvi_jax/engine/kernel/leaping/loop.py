@@ -10,12 +10,12 @@ from ucbvi_jax.batched.leap import Leap, NoNoise
 from ucbvi_jax.batched.noise import Noise
 from ucbvi_jax.batched.tables import set_plane
 from ucbvi_jax.batched.task import Plan, Task
-from ucbvi_jax.engine import loop
-from ucbvi_jax.engine.blueprint import Blueprint
-from ucbvi_jax.engine.leaping.flows import Flows
-from ucbvi_jax.engine.leaping.length import regret_and_length
-from ucbvi_jax.engine.leaping.measuring import learn_and_count, take_readings
-from ucbvi_jax.engine.measuring import Notebook, moment_of
+from ucbvi_jax.engine.kernel import loop
+from ucbvi_jax.engine.kernel.config import Blueprint
+from ucbvi_jax.engine.kernel.leaping.flows import Flows
+from ucbvi_jax.engine.kernel.leaping.length import regret_and_length
+from ucbvi_jax.engine.kernel.leaping.measuring import learn_and_count, take_readings
+from ucbvi_jax.engine.kernel.measuring import Notebook, moment_of
 from ucbvi_jax.measures import Stretch
 
 

@@ -10,12 +10,12 @@ import numpy
 
 import ucbvi_jax
 from ucbvi_jax.agents import Agent
-from ucbvi_jax.engine.arguments import describes_arguments
-from ucbvi_jax.engine.blocks import Cell
-from ucbvi_jax.engine.facts import facts_of
-from ucbvi_jax.engine.job import Job
-from ucbvi_jax.engine.precision import label as precision_label
-from ucbvi_jax.engine.progress import progress_bar
+from ucbvi_jax.arguments import describes_arguments
+from ucbvi_jax.engine.runtime.blocks import Cell
+from ucbvi_jax.engine.runtime.job import Job
+from ucbvi_jax.engine.runtime.progress import progress_bar
+from ucbvi_jax.engine.sizing.precision import label as precision_label
+from ucbvi_jax.engine.sizing.solution_summary import facts_of
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.measures import Measures, described
 from ucbvi_jax.results import POINTS, Given, Result

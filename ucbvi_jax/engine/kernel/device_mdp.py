@@ -17,7 +17,7 @@ from ucbvi_jax.batched.words import to_normal, to_uniform
 from ucbvi_jax.core.formulas import backup
 from ucbvi_jax.core.sampling import conditional, first_above, thresholds
 from ucbvi_jax.core.solution import solve
-from ucbvi_jax.engine.blueprint import Blueprint
+from ucbvi_jax.engine.kernel.config import Blueprint
 from ucbvi_jax.mdp import MDP
 
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.batched.task import Task
-from ucbvi_jax.engine.blueprint import Blueprint, Shape, choose_storage
-from ucbvi_jax.engine.measuring import Measuring
-from ucbvi_jax.engine.stand_in import blank_episode, first_episode
+from ucbvi_jax.engine.kernel.config import Blueprint, Shape, choose_storage
+from ucbvi_jax.engine.kernel.measuring import Measuring
+from ucbvi_jax.engine.kernel.stand_in import blank_episode, first_episode
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.measures import Measure, Moment, Stretch
 

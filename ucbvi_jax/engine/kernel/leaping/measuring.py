@@ -8,8 +8,8 @@ from jax import Array
 
 from ucbvi_jax.batched.leap import Flow
 from ucbvi_jax.batched.tables import only_if, set_plane
-from ucbvi_jax.engine.leaping.flows import Flows
-from ucbvi_jax.engine.measuring import Measuring, Notebook
+from ucbvi_jax.engine.kernel.leaping.flows import Flows
+from ucbvi_jax.engine.kernel.measuring import Measuring, Notebook
 from ucbvi_jax.measures import Moment, Return, Visits
 
 

@@ -12,9 +12,10 @@ import numpy as np
 from ucbvi_jax import ulimits
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.checks import readable_bytes
-from ucbvi_jax.engine import footprint, hardware, precision, widths
-from ucbvi_jax.engine.blueprint import Blueprint, Shape, choose_blocks, choose_storage
-from ucbvi_jax.engine.stand_in import refuse_swapped_axes
+from ucbvi_jax.engine.kernel.config import Blueprint, Shape, choose_blocks, choose_storage
+from ucbvi_jax.engine.kernel.stand_in import refuse_swapped_axes
+from ucbvi_jax.engine.runtime import hardware
+from ucbvi_jax.engine.sizing import block_size, memory, precision
 from ucbvi_jax.mdp import MDP
 
 GPU_LANES = 2**18  # more runs at once than this add nothing
@@ -129,8 +130,8 @@ def _mixed(storage: Blueprint, agent: Agent, runs_per_mdp: list[int], request: R
         return False
     if storage.platform != "cpu":
         return max(runs_per_mdp) <= GPU_FEW_WORK // storage.work
-    narrow = request.runs_per_core is not None and widths.may_narrow(storage, agent, request.episodes)
-    return widths.share_blocks(storage, max(runs_per_mdp), narrow)
+    narrow = request.runs_per_core is not None and block_size.may_narrow(storage, agent, request.episodes)
+    return block_size.share_blocks(storage, max(runs_per_mdp), narrow)
 
 
 def _fit(
@@ -142,16 +143,16 @@ def _fit(
     def sized(lanes: int) -> tuple[Blueprint, int, int]:
         """The blueprint, its bytes on the device, and the host's bytes while it builds the MDPs' tables in float64."""
         blueprint = choose_blocks(storage, request.episodes, lanes, request.observed)
-        worlds = (lanes if mixed else 1) * footprint.world_bytes(blueprint)
-        shared = 3 * worlds if on_cpu else worlds + footprint.GPU_WORKSPACE
+        worlds = (lanes if mixed else 1) * memory.world_bytes(blueprint)
+        shared = 3 * worlds if on_cpu else worlds + memory.GPU_WORKSPACE
         measured = 3 * 8 * request.measured_entries  # on the device, copied to the host, and in the user's units
-        return blueprint, lanes * (footprint.run_bytes(blueprint, agent, free) + measured) + shared, 3 * worlds
+        return blueprint, lanes * (memory.run_bytes(blueprint, agent, free) + measured) + shared, 3 * worlds
 
     total = sum(runs_per_mdp) if mixed else max(runs_per_mdp)
     if on_cpu:
-        lanes = widths.widest(storage)
-        if request.runs_per_core and widths.may_narrow(storage, agent, request.episodes):
-            lanes = widths.fastest(storage, total, cores=total / request.runs_per_core)
+        lanes = block_size.widest(storage)
+        if request.runs_per_core and block_size.may_narrow(storage, agent, request.episodes):
+            lanes = block_size.fastest(storage, total, cores=total / request.runs_per_core)
         blueprint, size, _ = sized(lanes)
     else:
         free_on_host = hardware.free_host_bytes()

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from ucbvi_jax.engine import loop
-from ucbvi_jax.engine.blueprint import Blueprint
-from ucbvi_jax.engine.leaping import loop as leaping_loop
+from ucbvi_jax.engine.kernel import loop
+from ucbvi_jax.engine.kernel.config import Blueprint
+from ucbvi_jax.engine.kernel.leaping import loop as leaping_loop
 
 # Without autotuning every process picks the same kernels, and so rounds alike. cuBLAS then beats untuned Triton.
 OPTIONS: dict[str, Any] = {

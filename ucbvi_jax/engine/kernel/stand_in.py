@@ -14,8 +14,8 @@ from ucbvi_jax.batched.noise import Noise
 from ucbvi_jax.batched.parameters import per_run
 from ucbvi_jax.batched.shapes import SwappedAxes
 from ucbvi_jax.batched.task import Task
-from ucbvi_jax.engine.blueprint import Blueprint
-from ucbvi_jax.engine.jax_settings import engine_settings
+from ucbvi_jax.engine.kernel.config import Blueprint
+from ucbvi_jax.engine.kernel.jax_settings import engine_settings
 
 
 def first_episode(blueprint: Blueprint, agent: Agent, part: Callable[[Agent, Task], Any]) -> Any:

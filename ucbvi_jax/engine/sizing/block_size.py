@@ -4,7 +4,7 @@ import math
 
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.agents.base import DEPENDS_ON_ORDER
-from ucbvi_jax.engine.blueprint import Blueprint
+from ucbvi_jax.engine.kernel.config import Blueprint
 
 BRIEF_WORK = 10**8  # multiply-adds. So brief a block stays wide, and shares its program with every other job
 FEW_RUNS = 8  # MDPs with more runs than this never share a block

@@ -9,10 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ucbvi_jax.engine.blocks import Block
-from ucbvi_jax.engine.loop import Inputs, Observer, Record
-from ucbvi_jax.engine.programs import Program, program_for
-from ucbvi_jax.engine.saving import Saver
+from ucbvi_jax.engine.kernel.loop import Inputs, Observer, Record
+from ucbvi_jax.engine.runtime.blocks import Block
+from ucbvi_jax.engine.runtime.programs import Program, program_for
+from ucbvi_jax.engine.runtime.saving import Saver
 
 Listener = Callable[[Block, int, Record], None]
 

@@ -13,8 +13,8 @@ from ucbvi_jax import checks
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.batched.stages import StageLoop
 from ucbvi_jax.batched.storage import Storage
-from ucbvi_jax.engine.precision import most_visits
-from ucbvi_jax.engine.storages import Dense, DenseRows, Packed
+from ucbvi_jax.engine.kernel.storages import Dense, DenseRows, Packed
+from ucbvi_jax.engine.sizing.precision import most_visits
 from ucbvi_jax.mdp import MDP
 
 LAYOUTS = ("dense", "packed")

@@ -14,9 +14,9 @@ from ucbvi_jax.batched.episode import Episode
 from ucbvi_jax.batched.noise import Noise
 from ucbvi_jax.batched.tables import only_if, plane, read, set_plane, sum_rows
 from ucbvi_jax.batched.task import Plan, Task
-from ucbvi_jax.engine.blueprint import Blueprint
-from ucbvi_jax.engine.measuring import Measuring, Notebook, moment_of, switched
-from ucbvi_jax.engine.world import World
+from ucbvi_jax.engine.kernel.config import Blueprint
+from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel.measuring import Measuring, Notebook, moment_of, switched
 from ucbvi_jax.measures import Moment, Stretch
 
 Observer = Callable[[Any, Any, Task, Plan, Episode], Any]

@@ -12,10 +12,10 @@ from jax import Array
 from ucbvi_jax.agents import Agent, Model
 from ucbvi_jax.batched.tables import max_rows, plane, sum_rows
 from ucbvi_jax.batched.task import Plan, Task
-from ucbvi_jax.engine.blueprint import Blueprint
-from ucbvi_jax.engine.leaping.eligibility import growing_inputs
-from ucbvi_jax.engine.leaping.races import race_length
-from ucbvi_jax.engine.world import World
+from ucbvi_jax.engine.kernel.config import Blueprint
+from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel.leaping.eligibility import growing_inputs
+from ucbvi_jax.engine.kernel.leaping.races import race_length
 
 FINEST = 2  # a close race cuts a leap to no less than this, times the tolerance, of its length
 SAFETY = 3  # standard deviations by which a count is expected to stay short of a threshold

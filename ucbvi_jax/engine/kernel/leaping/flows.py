@@ -15,9 +15,9 @@ from ucbvi_jax.batched.noise import Noise
 from ucbvi_jax.batched.policies import Policy
 from ucbvi_jax.batched.tables import plane, total
 from ucbvi_jax.core.formulas import best_value
-from ucbvi_jax.engine.blueprint import Blueprint
-from ucbvi_jax.engine.leaping.binomial import binomial, multinomial
-from ucbvi_jax.engine.world import World
+from ucbvi_jax.engine.kernel.config import Blueprint
+from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel.leaping.binomial import binomial, multinomial
 
 
 class _Turns(NamedTuple):

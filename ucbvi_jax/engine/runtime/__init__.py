@@ -1,0 +1,1 @@
+"""Running a job: threads, devices, compiled programs, checkpoints and progress."""

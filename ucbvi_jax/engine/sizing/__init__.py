@@ -1,0 +1,1 @@
+"""The choices that are made before compiling: storage, precision, block size and memory."""
