@@ -51,9 +51,9 @@ def plain_rate(mdp, runs, episodes=40):
 
 def row(name, mdp, runs, speed):
     H, S, A = mdp.horizon, mdp.states, mdp.actions
-    blueprint = Job([Cell(mdp, AGENT)], 1000, 1, device="gpu").blocks[0].blueprint
-    entries = H * S * A * (1 + (blueprint.shape.outcomes if blueprint.packed_counts else S))
-    floor = speed / (entries * np.dtype(blueprint.count_type).itemsize)
+    config = Job([Cell(mdp, AGENT)], 1000, 1, device="gpu").blocks[0].config
+    entries = H * S * A * (1 + (config.shape.outcomes if config.packed_counts else S))
+    floor = speed / (entries * np.dtype(config.count_type).itemsize)
     episodes = max(64, round(1.5 / (8e-6 * H + 2 * runs / floor)))
     seconds, compiling, _ = engine(mdp, AGENT, episodes, runs, "gpu", record=2)
     ours = runs * episodes / min(seconds, engine(mdp, AGENT, episodes, runs, "gpu", record=2)[0])
@@ -93,7 +93,7 @@ def main():
     whole_jobs()
     for name, mdp in mdps.items():
         row(name, mdp, 256, speed)
-        row(name, mdp, Job([Cell(mdp, AGENT)], 1000, 2**18, record=2, device="gpu").blocks[0].blueprint.lanes, speed)
+        row(name, mdp, Job([Cell(mdp, AGENT)], 1000, 2**18, record=2, device="gpu").blocks[0].config.block_size, speed)
 
 
 if __name__ == "__main__":

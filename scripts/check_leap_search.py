@@ -16,7 +16,7 @@ import numpy as np
 from support.leap_trials import Trial
 
 import ucbvi_jax as uj
-from ucbvi_jax.engine.kernel import device_mdp
+from ucbvi_jax.engine.kernel import mdp_tables
 
 # For each round: the most cases that stay in, the least `suspicion` that they need, and the runs that each then has.
 ROUNDS = [(48, -np.inf, 32), (24, -np.inf, 256), (8, -np.inf, 2048), (3, 0.5, 8192)]
@@ -109,7 +109,7 @@ def take_out(safeguard: str) -> None:
     if safeguard == "thresholds":
         uj.MVP.next_change = lambda self, visits, memory: None
     else:  # a race then sees only the noise of its own step
-        device_mdp.exclusive_probabilities = lambda mdp: np.zeros_like(mdp.probabilities)
+        mdp_tables.exclusive_probabilities = lambda mdp: np.zeros_like(mdp.probabilities)
 
 
 def main() -> None:

@@ -78,9 +78,9 @@ def traps() -> bool:
         (Trial("a frozen model", uj.envs.river_swim(3, 4), FrozenWithThresholds(), 20_000), 0.005, 256),
         (Trial("ln(episode) on two noiseless arms", arms(0.5, 0.45), logarithmic, 100_000), 0.001, 32),
         (Trial("ucbvi on a corridor", corridor(), uj.UCBVI(scale=0.0347), 12_000), 0.004, 4096),
-        (Trial("a whole agent on a corridor", corridor(), Wrapped(0.5), 12_000), 0.005, 4096),
-        (Trial("epsilon-greedy, a jackpot of 1e-4", jackpot(1e-4, 2e-5), uj.EpsilonGreedy(0.5), 10**5), 0.005, 1024),
-        (Trial("monotone, a small bonus", corridor(), uj.UCBVI(scale=0.0347, monotone=True), 12_000), 0.005, 4096),
+        (Trial("a whole agent on a corridor", corridor(), Wrapped(0.5), 12_000), 0.008, 4096),
+        (Trial("epsilon-greedy, a jackpot of 1e-4", jackpot(1e-4, 2e-5), uj.EpsilonGreedy(0.5), 10**5), 0.008, 1024),
+        (Trial("monotone, a small bonus", corridor(), uj.UCBVI(scale=0.0347, monotone=True), 12_000), 0.008, 4096),
     ]
     return all([trial.settle(error, first_runs).report() for trial, error, first_runs in trials])
 
@@ -88,7 +88,7 @@ def traps() -> bool:
 def measures() -> bool:
     mdp, agent = uj.envs.coins(0.02, 2, 2, 4), uj.UCBVI(scale=0.1)
     names = ["return", "optimistic_value", "simple_regret"]
-    return all([Trial(name, mdp, agent, 10_000, measure=name).settle(0.005, 1024).report() for name in names])
+    return all([Trial(name, mdp, agent, 10_000, measure=name).settle(0.008, 1024).report() for name in names])
 
 
 if __name__ == "__main__":

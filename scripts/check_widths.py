@@ -9,7 +9,7 @@ import numpy as np
 
 import ucbvi_jax as uj
 from ucbvi_jax.engine import Cell, Job
-from ucbvi_jax.engine.sizing import block_size
+from ucbvi_jax.engine.sizing import tuned
 
 
 def first_run(mdp, agent, lanes, leap):
@@ -21,11 +21,11 @@ def first_run(mdp, agent, lanes, leap):
         device="cpu",
         cores=1,
     )
-    return job.run()[0][0, 0].tobytes(), job.blocks[0].blueprint.lanes
+    return job.run()[0][0, 0].tobytes(), job.blocks[0].config.block_size
 
 
 def main(seed="0", *names):
-    rng, block_size.BRIEF_WORK, failures = np.random.default_rng(int(seed)), 0, 0
+    rng, tuned.BRIEF_WORK, failures = np.random.default_rng(int(seed)), 0, 0
     for name in names or uj.agents.AGENTS:
         agent = uj.agents.make_agent(name)
         agent = agent.with_scale(0.01) if name not in ("uniform", "psrl", "opsrl", "randql") else agent

@@ -20,7 +20,7 @@ from jax.experimental import topologies
 import ucbvi_jax as uj
 from ucbvi_jax.agents import AGENTS, make_agent
 from ucbvi_jax.engine import Cell, Job
-from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel import mdp_tables
 from ucbvi_jax.engine.kernel.jax_settings import engine_settings
 from ucbvi_jax.engine.runtime import hardware, programs
 
@@ -63,10 +63,10 @@ def compiled(cells, runs, card, options):
     ):
         job = Job(cells, 1000, runs, record=2, **options)
     block, sharding = job.blocks[0], jax.NamedSharding(jax.sharding.Mesh([card], "card"), jax.P())
-    inputs = job.inputs(block, World.of)
+    inputs = job.inputs(block, mdp_tables.on_host)
     inputs = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), inputs)
-    with engine_settings(block.blueprint.precision):
-        return block, programs.program_for(block.blueprint, None, inputs, job).advance
+    with engine_settings(block.config.precision):
+        return block, programs.program_for(block.config, None, inputs, job).advance
 
 
 def copies_counts(program):
@@ -86,7 +86,7 @@ def main(seed=0):
         mdps, runs = random_mdps(rng)
         cells = [Cell(mdp, make_agent(name), place) for place, mdp in enumerate(mdps)]
         block, program = compiled(cells, min(runs, 1024) if "measures" in options else runs, card, options)
-        needed, shape = programs.peak_bytes(program), block.blueprint.shape
+        needed, shape = programs.peak_bytes(program), block.config.shape
         found = ["too little memory"] * (needed > block.bytes) + ["copies its counts"] * copies_counts(program)
         sizes = f"{shape.states:4} {shape.actions:3} {shape.horizon:3} {shape.outcomes:8} {len(mdps):4}"
         print(f"{title:18} {sizes} {block.used:8,} {block.bytes / 1e6:14,.0f} {needed / 1e6:11,.0f}", *found, sep="  ")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "ucbvi_jax"
 LAYERS = [
-    {"__init__", "checks", "files", "grid_map", "options", "specs", "ulimits"},
+    {"__init__", "arguments", "checks", "files", "grid_map", "options", "specs", "ulimits"},
     {"mdp"},
     {"core"},
     {"batched"},
@@ -15,12 +15,17 @@ LAYERS = [
     {"readers"},
     {"envs"},
     {"results"},
-    {"engine"},
+    {"engine/kernel"},
+    {"engine/sizing"},
+    {"engine/runtime", "engine"},
+    {"pure", "simulation"},
     {"analysis"},
     {"studies"},
     {"cli", "__main__"},
 ]
-SUBFOLDERS = {"readers/csv", "engine/kernel/leaping", "analysis/pictures", "analysis/proof", "studies/reporting"}
+SUBFOLDERS = {"readers/csv", "studies/reporting"}
+SUBFOLDERS |= {f"engine/{name}" for name in ("kernel", "kernel/leaping", "runtime", "sizing")}
+SUBFOLDERS |= {f"analysis/{name}" for name in ("checking", "comparing", "pictures", "proof", "saving", "worst_cases")}
 # These methods delegate, when called, to a module that imports their own.
 CONVENIENCES = {
     "mdp": {"from_arrays", "from_file", "from_gymnasium", "from_outcomes", "plot", "to_file"},
@@ -63,15 +68,20 @@ def imports(module, node):
 GRAPH = {module: imports(module, tree) for module, tree in TREES.items()}
 
 
+def layer_of(module):
+    parts = module.split("/")
+    return "/".join(parts[:2]) if parts[0] == "engine" and len(parts) > 2 else parts[0]
+
+
 def test_the_tree_is_the_layers():
-    assert {module.split("/")[0] for module in TREES} == set().union(*LAYERS)
+    assert {layer_of(module) for module in TREES} == set().union(*LAYERS)
     assert {module.rpartition("/")[0] for module in TREES if module.count("/") > 1} == SUBFOLDERS
 
 
 def test_a_layer_imports_only_from_those_above_it():
     depth = {name: index for index, layer in enumerate(LAYERS) for name in layer}
     for module, imported in GRAPH.items():
-        assert [name for name in imported if depth[name.split("/")[0]] > depth[module.split("/")[0]]] == [], module
+        assert [name for name in imported if depth[layer_of(name)] > depth[layer_of(module)]] == [], module
 
 
 def test_no_imports_form_a_cycle():
@@ -87,3 +97,24 @@ def test_a_convenience_only_delegates():
             *gathering, call = (line for line in body if not isinstance(line, ast.ImportFrom))
             assert isinstance(call.value, ast.Call), f"{module}: {method.name}"
             assert len(gathering) <= 1, f"{module}: {method.name} does more than gather its arguments"
+
+
+def test_the_kernel_is_pure():
+    """It has no threads, clocks, files or devices: only JAX, NumPy and the standard library's tools for values."""
+    allowed = {"collections", "contextlib", "dataclasses", "functools", "itertools", "math", "typing"}
+    allowed |= {"jax", "numpy", "ucbvi_jax"}
+    effects = {"open", "print", "devices", "local_devices", "device_put", "default_backend", "io_callback"}
+    kernel = [module for module in TREES if layer_of(module) == "engine/kernel"]
+    for module in kernel:
+        nodes = list(ast.walk(TREES[module]))
+        packages = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+        packages |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+        assert {package.split(".")[0] for package in packages} <= allowed, module
+        assert not effects & {getattr(node, "attr", getattr(node, "id", None)) for node in nodes}, module
+        assert not GRAPH[module] & {"files", "results", "ulimits"}, module
+    assert "engine/kernel/loop" in kernel
+
+
+def test_nothing_asks_where_a_class_was_written():
+    readers = [m for m, tree in TREES.items() for node in ast.walk(tree) if getattr(node, "attr", "") == "__module__"]
+    assert readers == []

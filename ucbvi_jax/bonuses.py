@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ucbvi_jax import checks
-from ucbvi_jax.batched.parameters import Parameters
+from ucbvi_jax.batched.parameters import Parameters, built_in
 from ucbvi_jax.core.formulas import hoeffding_bonus, log_term
 
 __all__ = [
@@ -46,6 +46,7 @@ class Stats:
         return self.horizon - self.stage
 
 
+@built_in
 class Bonus(Parameters):
     """Subclass this, add numbers as fields and define `__call__`. Sweeps over those numbers compile once."""
 
@@ -70,6 +71,7 @@ class _Confidence(Bonus):
         return log_term(stats.states, stats.actions, stats.horizon, stats.episodes, self.delta)
 
 
+@built_in
 class Hoeffding(_Confidence):
     """The lecture's: c H sqrt(L / n)."""
 
@@ -77,6 +79,7 @@ class Hoeffding(_Confidence):
         return hoeffding_bonus(stats.visits, stats.horizon, self.log_term(stats), self.scale)
 
 
+@built_in
 class AzarHoeffding(_Confidence):
     """UCBVI-CH (Azar, Osband and Munos 2017): 7 H l / sqrt(n), with l = ln(5 S A N H / delta)."""
 
@@ -84,6 +87,7 @@ class AzarHoeffding(_Confidence):
         return self.scale * 7 * stats.horizon * (self.log_term(stats) + math.log(5)) / jnp.sqrt(stats.visits)
 
 
+@built_in
 class AzarBernstein(_Confidence):
     """UCBVI-BF (same paper): a variance term, a 1 / n term, and a correction for using V in place of V*."""
 
@@ -98,6 +102,7 @@ class AzarBernstein(_Confidence):
         return self.scale * (spread + H * log * second_order + correction)
 
 
+@built_in
 class RefinedBernstein(AzarBernstein):
     """UCBVI-BF with the smaller constants of Drago, Mussi and Metelli 2025."""
 
@@ -105,6 +110,7 @@ class RefinedBernstein(AzarBernstein):
         return self._bernstein(stats, weight=4, second_order=7 / (3 * jnp.maximum(stats.visits - 1, 1)), constant=84)
 
 
+@built_in
 class Simplified(Bonus):
     """rlberry's: min(c / sqrt(n) + R_h / n, R_h), where R_h = H - h."""
 
@@ -112,6 +118,7 @@ class Simplified(Bonus):
         return jnp.minimum(self.scale / jnp.sqrt(stats.visits) + stats.reward_left / stats.visits, stats.reward_left)
 
 
+@built_in
 class Inverse(Bonus):
     """EQO's (Lee and Oh 2025): c / n."""
 
@@ -119,6 +126,7 @@ class Inverse(Bonus):
         return self.scale / stats.visits
 
 
+@built_in
 class JinHoeffding(_Confidence):
     """Optimistic Q-learning's (Jin et al. 2018): c sqrt(H^3 L / n)."""
 
@@ -126,6 +134,7 @@ class JinHoeffding(_Confidence):
         return hoeffding_bonus(stats.visits, stats.horizon**1.5, self.log_term(stats), self.scale)
 
 
+@built_in
 class FromFunction(Bonus):
     """A plain function as a bonus, times `scale`."""
 

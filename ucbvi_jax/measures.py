@@ -15,7 +15,7 @@ from ucbvi_jax import checks, specs
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.agents.snapshot import Snapshot, in_lecture_order, on_each_snapshot, policy_table
 from ucbvi_jax.batched.episode import Episode
-from ucbvi_jax.batched.parameters import Parameters
+from ucbvi_jax.batched.parameters import Parameters, built_in
 from ucbvi_jax.batched.policies import Policy
 from ucbvi_jax.batched.tables import sum_rows
 from ucbvi_jax.batched.task import Plan, Task
@@ -47,6 +47,7 @@ class Moment(NamedTuple):
     visits: Any = None  # (H, A, S, runs), this episode included, if a measure needs them
 
 
+@built_in
 class Measure(Parameters):
     reads_values = False  # whether it shows the agent's own values, which a large penalty can blur
 
@@ -60,17 +61,20 @@ class Measure(Parameters):
         return values.astype(np.int64) if np.issubdtype(values.dtype, np.integer) else values
 
 
+@built_in
 class Total(Measure):
     def amount(self, stretch: Stretch) -> Array:
         raise NotImplementedError
 
 
+@built_in
 class Reading(Measure):
     def read(self, moment: Moment) -> Array:
         """(..., runs)."""
         raise NotImplementedError
 
 
+@built_in
 class Return(Total):
     """The sum of the rewards received."""
 
@@ -78,6 +82,7 @@ class Return(Total):
         return stretch.earned
 
 
+@built_in
 class Switches(Total):
     """The number of episodes whose policy differs anywhere from the one before."""
 
@@ -88,6 +93,7 @@ class Switches(Total):
         return stretch.switched
 
 
+@built_in
 class Mistakes(Total):
     """The number of episodes whose policy loses more than `epsilon`, in the user's units."""
 
@@ -104,6 +110,7 @@ class Mistakes(Total):
         return stretch.loss > self.epsilon * (1 + ROUNDING)
 
 
+@built_in
 class SimpleRegret(Reading):
     """The regret of one episode of the policy that the agent would recommend."""
 
@@ -114,6 +121,7 @@ class SimpleRegret(Reading):
         return _values(values, mdp, steps=0)
 
 
+@built_in
 class OptimisticValue(Reading):
     """The agent's own value of the start."""
 
@@ -128,6 +136,7 @@ class OptimisticValue(Reading):
         return _values(values, mdp, steps=mdp.horizon)
 
 
+@built_in
 class Visits(Reading):
     """(H, S, A): how often each pair was played, the recorded episode included."""
 
@@ -135,6 +144,7 @@ class Visits(Reading):
         return in_lecture_order(moment.visits, moment.task)
 
 
+@built_in
 class Q(Reading):
     """(H, S, A): the values that the agent acted on, with -inf for unavailable actions."""
 
@@ -147,6 +157,7 @@ class Q(Reading):
         return _values(values, mdp, steps=np.arange(mdp.horizon, 0, -1)[:, None, None])
 
 
+@built_in
 class PolicyTable(Reading):
     """(H, S, A): the probability of each action."""
 
@@ -159,6 +170,7 @@ class PolicyTable(Reading):
         return policy_table(moment.plan, moment.task)
 
 
+@built_in
 class FromFunction(Reading):
     """A user's function from one run's `Snapshot` to an array."""
 

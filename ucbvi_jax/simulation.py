@@ -1,4 +1,4 @@
-"""The front door of the engine."""
+"""`simulate`: runs of agents on MDPs, on all cores or devices, as results."""
 
 import platform
 from collections.abc import Sequence
@@ -12,10 +12,12 @@ import ucbvi_jax
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.arguments import describes_arguments
 from ucbvi_jax.engine.runtime.blocks import Cell
+from ucbvi_jax.engine.runtime.gathering import Played
 from ucbvi_jax.engine.runtime.job import Job
+from ucbvi_jax.engine.runtime.options import JobOptions
 from ucbvi_jax.engine.runtime.progress import progress_bar
 from ucbvi_jax.engine.sizing.precision import label as precision_label
-from ucbvi_jax.engine.sizing.solution_summary import facts_of
+from ucbvi_jax.engine.sizing.solution_summary import summary_of
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.measures import Measures, described
 from ucbvi_jax.results import POINTS, Given, Result
@@ -39,22 +41,8 @@ def simulate(
     progress: bool = True,
 ) -> Result:
     """Run an agent on an MDP, or on each of a list of same-shaped MDPs, and return its exact regret."""
-    (result,) = simulate_each(
-        mdp,
-        [agent],
-        episodes,
-        runs,
-        seed,
-        leap=leap,
-        record=record,
-        measures=measures,
-        first_run=first_run,
-        device=device,
-        precision=precision,
-        layout=layout,
-        progress=progress,
-    )
-    return result
+    options = JobOptions(leap, record, measures, first_run, device, precision, layout)
+    return _results(mdp, [agent], episodes, runs, seed, options, progress)[0]
 
 
 @describes_arguments
@@ -79,28 +67,29 @@ def simulate_each(
     Args:
         agents: A list of agents. Those that differ only in their numbers share one compilation.
     """
+    options = JobOptions(leap, record, measures, first_run, device, precision, layout)
+    return _results(mdp, agents, episodes, runs, seed, options, progress)
+
+
+def _results(
+    mdp: MDP | Sequence[MDP],
+    agents: Sequence[Agent],
+    episodes: int,
+    runs: int,
+    seed: int,
+    options: JobOptions,
+    progress: bool,
+) -> list[Result]:
     mdps = as_list(mdp)
     if not agents:
         raise ValueError("there must be at least one agent")
     cells = [Cell(one, agent, place) for agent in agents for place, one in enumerate(mdps)]
-    job = Job(
-        cells,
-        episodes,
-        runs,
-        seed,
-        leap=leap,
-        record=record,
-        measures=measures,
-        first_run=first_run,
-        device=device,
-        precision=precision,
-        layout=layout,
-    )
+    job = Job(cells, episodes, runs, seed, options)
     if len(sizes := {(one.states, one.actions, one.horizon) for one in mdps}) > 1:
         raise ValueError(f"MDPs in one list must have the same states, actions and horizon, not {sorted(sizes)}")
     with progress_bar("simulating", job.size, progress) as advance:
-        regret, capped = job.run(advance)
-    return assemble(job, regret, capped, [len(mdps)] * len(agents), mdp_axis=isinstance(mdp, Sequence))
+        played = job.run(advance)
+    return assemble(job, played, [len(mdps)] * len(agents), mdp_axis=isinstance(mdp, Sequence))
 
 
 def as_list(mdp: MDP | Sequence[MDP]) -> list[MDP]:
@@ -110,9 +99,7 @@ def as_list(mdp: MDP | Sequence[MDP]) -> list[MDP]:
     return mdps
 
 
-def assemble(
-    job: Job, regret: numpy.ndarray, capped: numpy.ndarray, cell_counts: Sequence[int], mdp_axis: bool
-) -> list[Result]:
+def assemble(job: Job, played: Played, cell_counts: Sequence[int], mdp_axis: bool) -> list[Result]:
     """Results from what `job.run` returned. Each takes the next `cell_counts[i]` cells: one agent's, on its MDPs.
 
     Without `mdp_axis`, each has one cell and drops that axis.
@@ -123,8 +110,8 @@ def assemble(
         cells = range(first, first + count)
         own = slice(cells.start, cells.stop) if mdp_axis else first
         facts = _settings(job, cells, [mdps[job.cells[cell].mdp] for cell in cells])
-        measures = _stacked(job.measured[cells.start : cells.stop]) if mdp_axis else job.measured[first]
-        results.append(Result(job.points, regret[own], capped[own], facts, measures))
+        measures = _stacked(played.measures[cells.start : cells.stop]) if mdp_axis else played.measures[first]
+        results.append(Result(job.points, played.regret[own], played.capped[own], facts, measures))
         first += count
     return results
 
@@ -134,7 +121,7 @@ def _stacked(measured: list[dict[str, numpy.ndarray]]) -> dict[str, numpy.ndarra
 
 
 def _describe_mdp(mdp: MDP) -> dict[str, Any]:
-    value, uniform, *_ = facts_of(mdp)
+    value, uniform, *_ = summary_of(mdp)
     sizes = {"states": mdp.states, "actions": mdp.actions, "horizon": mdp.horizon}
     facts = {"optimal_value": value, "uniform_regret": uniform, "every_policy_optimal": uniform == 0}
     return {"name": mdp.name, "hash": mdp.fingerprint, **sizes, "reward_range": list(mdp.reward_range), **facts}

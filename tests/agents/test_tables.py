@@ -37,7 +37,7 @@ def test_counts_hold_whether_or_not_an_agent_says_that_it_pools():
         uj.simulate(mdp, agent, 8000, precision="float32") for agent in (PoolsInSilence(), SaysItPools())
     )
     np.testing.assert_array_equal(silent.regret, declared.regret)
-    assert Job([Cell(mdp, PoolsInSilence())], 10**8, 1).blocks[0].blueprint.count_type == "int64"
+    assert Job([Cell(mdp, PoolsInSilence())], 10**8, 1).blocks[0].config.count_type == "int64"
 
 
 def test_the_check_asks_an_agent_to_say_that_it_pools():

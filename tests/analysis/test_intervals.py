@@ -10,7 +10,7 @@ import ucbvi_jax as uj
 from ucbvi_jax.analysis.comparing.finals import interval_text, stuck_runs
 from ucbvi_jax.analysis.intervals import mean_interval, median_interval, share_bound
 from ucbvi_jax.analysis.worst_cases.worst_case import WorstCase, regret_interval
-from ucbvi_jax.engine.runtime.job import recorded_episodes
+from ucbvi_jax.engine.runtime.options import recorded_episodes
 from ucbvi_jax.results import RUNS
 
 TRIALS = 4000

@@ -147,7 +147,7 @@ def test_counts_sums_and_regret_stay_right_past_2_to_the_24():
 )
 def test_counts_are_wide_enough(episodes, counts, count_type):
     job = Job([Cell(uj.envs.garnet(20, 4, 10), uj.UCBVI(counts=counts))], episodes, 1)
-    assert job.blocks[0].blueprint.count_type == count_type
+    assert job.blocks[0].config.count_type == count_type
 
 
 @pytest.mark.parametrize("noise", ["none", "bernoulli", "gaussian"])

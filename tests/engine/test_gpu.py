@@ -15,10 +15,10 @@ import ucbvi_jax as uj
 from ucbvi_jax.agents import AGENTS, make_agent, model
 from ucbvi_jax.batched import tables
 from ucbvi_jax.engine import Cell, Job, watch
-from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel import mdp_tables
 from ucbvi_jax.engine.kernel.jax_settings import engine_settings
 from ucbvi_jax.engine.runtime import blocks, hardware, programs
-from ucbvi_jax.engine.sizing import memory
+from ucbvi_jax.engine.sizing import tuned
 
 DENSE = uj.envs.garnet(12, 3, 3)
 MEASURES = ["return", "mistakes:epsilon=0.1", "simple_regret", "optimistic_value", "visits", "q", "policy"]
@@ -45,14 +45,14 @@ def learning(name):
 @pytest.mark.parametrize(("name", "options"), JOBS.values(), ids=JOBS)
 def test_the_cuda_program_has_full_precision_and_no_callback(name, options, gpu_choices):
     job = Job([Cell(DENSE, make_agent(name))], 100, 32, device="cpu", **options)
-    blueprint, inputs = job.blocks[0].blueprint, job.inputs(job.blocks[0], World.of)
-    loop = programs.loop_for(blueprint)
-    with engine_settings(blueprint.precision):
-        state = jax.eval_shape(functools.partial(loop.start, blueprint), inputs)
-        advance = jax.jit(functools.partial(loop.advance, blueprint, None))
+    config, inputs = job.blocks[0].config, job.inputs(job.blocks[0], mdp_tables.on_host)
+    loop = programs.loop_for(config)
+    with engine_settings(config.precision):
+        state = jax.eval_shape(functools.partial(loop.start, config), inputs)
+        advance = jax.jit(functools.partial(loop.advance, config, None))
         text = advance.trace(state, inputs, np.int32(0), np.int32(1)).lower(lowering_platforms=("cuda",)).as_text()
     products = re.findall(r".*stablehlo\.(?:dot|convolution).*", text)
-    assert blueprint.platform == "gpu" and (products or job.leap)
+    assert config.platform == "gpu" and (products or job.leap)
     assert all("precision = [HIGHEST, HIGHEST]" in product for product in products)
     assert not re.search("callback|infeed|outfeed|stablehlo.send|bf16|xf16", text)
 
@@ -161,7 +161,7 @@ def test_scales_and_mdps_share_one_block():
 @needs_gpu
 def test_a_job_too_large_for_the_card_runs_in_chunks(monkeypatch):
     whole = Job([Cell(DENSE, learning("ucbvi"))], 100, 1000, device="gpu")
-    free = (whole.blocks[0].bytes - memory.GPU_WORKSPACE) // 3 + int(memory.GPU_WORKSPACE / blocks.GPU_SHARE)
+    free = (whole.blocks[0].bytes - tuned.GPU_WORKSPACE) // 3 + int(tuned.GPU_WORKSPACE / tuned.GPU_SHARE)
     monkeypatch.setattr(hardware, "free_bytes", lambda device: free)
     chunks = Job(whole.cells, 100, 1000, seed=1, device="gpu")
     assert len(chunks.blocks) > 3

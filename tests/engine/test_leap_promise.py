@@ -9,11 +9,12 @@ from problems import awkward
 from scipy import stats
 
 import ucbvi_jax as uj
-from ucbvi_jax.engine.kernel import device_mdp
-from ucbvi_jax.engine.kernel.config import Shape, choose_storage
+from ucbvi_jax.engine.kernel import mdp_tables
+from ucbvi_jax.engine.kernel.config import Shape
 from ucbvi_jax.engine.kernel.leaping.eligibility import growing_inputs
-from ucbvi_jax.engine.kernel.stand_in import first_episode
+from ucbvi_jax.engine.kernel.tracing import first_episode
 from ucbvi_jax.engine.runtime.leaping import LeapRun
+from ucbvi_jax.engine.sizing.storage import choose_storage
 
 ARMS = arms(0.5, 0.3)
 
@@ -29,8 +30,8 @@ def assert_within_the_tolerance(leapt, exact):
 
 def reads_the_episode(agent):
     """By tracing alone. It raises if the agent may not leap."""
-    found, blueprint = [], choose_storage(Shape.of(awkward()), agent, 1, "cpu", None, "float64", leaping=True)
-    first_episode(blueprint, agent, lambda own, task: found.append(growing_inputs(own, own.init(task), task).episode))
+    found, config = [], choose_storage(Shape.of(awkward()), agent, 1, "cpu", None, "float64", leaping=True)
+    first_episode(config, agent, lambda own, task: found.append(growing_inputs(own, own.init(task), task).episode))
     return found[0]
 
 
@@ -174,14 +175,14 @@ def test_noise_after_a_certain_step_shortens_leaps(agent, leap_ends, monkeypatch
     """The bias itself takes 100,000 runs to see. A race that is blind to later stages finds no noise at all here."""
     uj.simulate(corridor(), agent, 10**6, 32, leap=0.01)
     seeing = len(leap_ends)
-    monkeypatch.setattr(device_mdp, "exclusive_probabilities", lambda mdp: 0 * mdp.probabilities)
+    monkeypatch.setattr(mdp_tables, "exclusive_probabilities", lambda mdp: 0 * mdp.probabilities)
     uj.simulate(corridor(), agent, 10**6, 32, leap=0.01)
     assert seeing > 1.5 * (len(leap_ends) - seeing)
 
 
 def test_exclusive_probabilities_are_what_the_actions_do_not_share():
     mdp = awkward(states=3, stationary=False)
-    P, exclusive = mdp.to_arrays()[0], device_mdp.exclusive_probabilities(mdp)
+    P, exclusive = mdp.to_arrays()[0], mdp_tables.exclusive_probabilities(mdp)
     common = np.where(mdp.available[..., None], P, np.inf).min(2, keepdims=True)
     found = np.bincount(mdp.pairs * 3 + mdp.successors, exclusive, P.size).reshape(P.shape)
     np.testing.assert_allclose(found, (P - common) * mdp.available[..., None], atol=1e-15)

@@ -13,11 +13,13 @@ import ucbvi_jax as uj
 from ucbvi_jax.analysis.intervals import final_interval, mean_interval
 from ucbvi_jax.batched.noise import Noise
 from ucbvi_jax.batched.policies import Stochastic
-from ucbvi_jax.engine.kernel.config import Shape, choose_blocks, choose_storage
-from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel import mdp_tables
+from ucbvi_jax.engine.kernel.config import Shape
 from ucbvi_jax.engine.kernel.jax_settings import engine_settings
 from ucbvi_jax.engine.kernel.leaping.flows import Flows
 from ucbvi_jax.engine.runtime import hardware
+from ucbvi_jax.engine.sizing.block_size import with_block_size
+from ucbvi_jax.engine.sizing.storage import choose_storage
 
 NEEDLE, AGENT = uj.envs.needle(0.03, actions=2), uj.UCBVI(scale=0.2)
 
@@ -27,11 +29,11 @@ def test_flows_have_the_moments_of_as_many_episodes(noise):
     """Episodes are independent, so the mean and variance of a total are those of one episode, times their number."""
     mdp, runs, episodes = awkward(noise=noise, reward_range=(-2, 3)), 4096, 50
     policy = mdp.available[0] * np.arange(1, 4) / (mdp.available[0] @ np.arange(1, 4))[:, None]
-    blueprint = choose_blocks(choose_storage(Shape.of(mdp), AGENT, 1, "cpu", None, "float64", True), 1, runs, False)
+    config = with_block_size(choose_storage(Shape.of(mdp), AGENT, 1, "cpu", None, "float64", True), runs, 1)
 
     def at_stage_2(world, keys):
         acting = Stochastic(jnp.broadcast_to(policy.T[None, ..., None], (1, 3, 7, runs)))
-        flows = Flows(blueprint, world, acting, jnp.full(runs, float(episodes)), Noise(*keys))
+        flows = Flows(config, world, acting, jnp.full(runs, float(episodes)), Noise(*keys))
 
         def keep(kept, flow):
             return jnp.where(flow.stage == 2, jnp.stack([flow.tries, flow.reward_sums, flow.squared_rewards]), kept)
@@ -40,7 +42,7 @@ def test_flows_have_the_moments_of_as_many_episodes(noise):
 
     with engine_settings("float64"):
         keys = np.random.default_rng(0).integers(2**32, size=(2, runs), dtype=np.uint32)
-        totals = np.asarray(jax.jit(at_stage_2)(World.of([mdp], blueprint), keys)).swapaxes(1, 2)
+        totals = np.asarray(jax.jit(at_stage_2)(mdp_tables.on_host([mdp], config), keys)).swapaxes(1, 2)
 
     mdp = mdp.rescaled()
     moves = np.einsum("sa,sat->st", policy, mdp.to_arrays()[0][0])

@@ -16,7 +16,7 @@ from test_gpu import needs_gpu
 import ucbvi_jax as uj
 from ucbvi_jax.agents import make_agent
 from ucbvi_jax.engine import Cell, Job
-from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel import mdp_tables
 from ucbvi_jax.engine.runtime import hardware, programs
 from ucbvi_jax.studies.dispatch import Runner
 
@@ -29,7 +29,7 @@ def assert_fits(name, runs, device):
     job = Job([Cell(uj.envs.garnet(40, 6, 13), make_agent(name))], 10_000, runs, device=device)
     block = job.blocks[0]
     program = programs.program_for(
-        block.blueprint, None, jax.device_put(job.inputs(block, World.of), job.devices[0]), job
+        block.config, None, jax.device_put(job.inputs(block, mdp_tables.on_host), job.devices[0]), job
     )
     assert block.bytes / 4 < programs.peak_bytes(program.advance) <= block.bytes
 
@@ -47,8 +47,8 @@ def test_a_gpu_program_fits_in_what_was_set_aside(name):
 
 def test_one_mdps_tables_are_freed_before_the_next_are_made(monkeypatch):
     monkeypatch.setattr(hardware, "cores", lambda: 1)
-    held, make = [], World.of
-    monkeypatch.setattr(World, "of", lambda *arguments: held.append(held_bytes()) or make(*arguments))
+    held, make = [], mdp_tables.on_host
+    monkeypatch.setattr(mdp_tables, "on_host", lambda *arguments: held.append(held_bytes()) or make(*arguments))
     mdps = [uj.envs.garnet(200, 4, 2, seed=seed) for seed in range(2)]
     uj.simulate(mdps, uj.Uniform(), 2, 16, device="cpu")
     assert held[1] - held[0] < 4 * len(mdps[0].probabilities)
@@ -57,7 +57,7 @@ def test_one_mdps_tables_are_freed_before_the_next_are_made(monkeypatch):
 def test_a_resumed_block_holds_one_copy_of_its_state(monkeypatch):
     job, kept = Job([Cell(uj.envs.garnet(64, 4, 16), uj.UCBVI())], 300, 8, device="cpu", cores=1), LastState()
     whole = job.run(checkpoints=kept)[0]
-    counts = kept.arrays["state0"][0].nbytes * job.blocks[0].blueprint.lanes
+    counts = kept.arrays["state0"][0].nbytes * job.blocks[0].config.block_size
     held, before = [], held_bytes()
     for module, name in ((jax, "device_put"), (jax.numpy, "array")):
         original = getattr(module, name)
@@ -107,8 +107,8 @@ def test_a_gpu_blocks_mdps_also_fit_on_the_host(monkeypatch):
     monkeypatch.setattr(hardware, "free_host_bytes", lambda: 10**8)
     mdps = [uj.envs.garnet(64, 4, 4, seed=seed) for seed in range(4)]
     block = Job([Cell(mdp, uj.UCBVI(), place) for place, mdp in enumerate(mdps)], 10, 256).blocks[0]
-    world = World.of([mdps[index] for index in block.cells], block.blueprint)
-    assert block.blueprint.mixed and sum(table.nbytes for table in jax.tree.leaves(world)) < 10**8 / 2
+    world = mdp_tables.on_host([mdps[index] for index in block.cells], block.config)
+    assert block.config.mixed and sum(table.nbytes for table in jax.tree.leaves(world)) < 10**8 / 2
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_a_job_past_a_ulimit_ends_in_one_line(limit, cause):
 
 @pytest.mark.parametrize("error", [MemoryError(), jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: 7 bytes")])
 def test_memory_that_runs_out_midway_is_named(error, monkeypatch):
-    monkeypatch.setattr(World, "of", mock.Mock(side_effect=error))
+    monkeypatch.setattr(mdp_tables, "on_host", mock.Mock(side_effect=error))
     with pytest.raises(ValueError, match="ran out of memory"):
         uj.simulate(uj.envs.chain(2), uj.Uniform(), 2)
 

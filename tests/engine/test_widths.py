@@ -12,7 +12,7 @@ AGENT, DENSE = uj.UCBVI(scale=0.01), uj.envs.garnet(14, 3, 4, start=np.full(14, 
 
 
 def widths(job):
-    return [block.blueprint.lanes for block in job.blocks]
+    return [block.config.block_size for block in job.blocks]
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,8 @@ def test_run_7_has_the_same_bits_among_any_number(monkeypatch, options):
     seen, lanes = [], []
     for runs in (8, 20, 300):
         job = Job([Cell(DENSE, AGENT)], 3000, runs, device="cpu", **options)
-        seen.append([job.run()[0][0, 7], *(values[7] for values in job.measured[0].values())])
+        played = job.run()
+        seen.append([played.regret[0, 7], *(values[7] for values in played.measures[0].values())])
         lanes.append(widths(job)[0])
     assert lanes == [1, 2, 8 if "leap" in options else 32]
     np.testing.assert_array_equal(seen, [seen[0]] * 3)
@@ -43,9 +44,9 @@ def test_only_small_mdps_with_few_runs_share_blocks_on_any_machine(monkeypatch, 
     arithmetic = set()
     for cores in (1, 3, 64):
         monkeypatch.setattr(hardware, "cores", lambda cores=cores: cores)
-        blueprint = Job(cells, 10**5, runs, device="cpu").blocks[0].blueprint
-        arithmetic.add(blueprint.arithmetic)
-    assert blueprint.mixed == shared and len(arithmetic) == 1
+        config = Job(cells, 10**5, runs, device="cpu").blocks[0].config
+        arithmetic.add(config.arithmetic)
+    assert config.mixed == shared and len(arithmetic) == 1
 
 
 def test_runs_of_shared_blocks_keep_their_bits_on_any_machine():

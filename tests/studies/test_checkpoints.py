@@ -12,11 +12,12 @@ from sweeps import GARNET, SCALES, STUDY, curves, cut_short, expected, flip_a_bi
 
 import ucbvi_jax as uj
 from ucbvi_jax.engine.kernel import tracing
-from ucbvi_jax.engine.kernel.config import Shape, choose_storage
+from ucbvi_jax.engine.kernel.config import Shape
 from ucbvi_jax.engine.runtime import blocks, hardware
 from ucbvi_jax.engine.runtime.advancing import BlockRun, _added_in_order
 from ucbvi_jax.engine.runtime.leaping import LeapRun
 from ucbvi_jax.engine.sizing import block_size
+from ucbvi_jax.engine.sizing.storage import choose_storage
 from ucbvi_jax.studies import checkpoints, store
 from ucbvi_jax.studies.checkpoints import CheckpointFolder
 from ucbvi_jax.studies.dispatch import Runner
@@ -223,7 +224,7 @@ def test_run_axes_are_found_wherever_they_are():
             return jnp.zeros(2 * task.runs)
 
     def axes(agent, platform):
-        return tracing.run_axes(mdp, agent, choose_storage(Shape.of(mdp), agent, 10, platform, "dense"))
+        return tracing.run_axes(choose_storage(Shape.of(mdp), agent, 10, platform, "dense"), agent)
 
     mdp = uj.envs.garnet(9, 2, 3)
     assert axes(uj.UCBVI(), "cpu") == [4, 3, 0] and axes(uj.UCBVI(), "gpu") == [3, 3, 0]

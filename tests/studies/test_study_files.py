@@ -8,7 +8,7 @@ import pytest
 
 import ucbvi_jax as uj
 from ucbvi_jax.studies import Study
-from ucbvi_jax.studies.batches import batches, shard_of
+from ucbvi_jax.studies.bundles import bundles, shard_of
 from ucbvi_jax.studies.planning import plan
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -147,5 +147,5 @@ def test_bad_shards_are_refused(shard):
 
 def test_a_gpu_gets_all_cells_of_a_shape_at_once():
     works = plan(Study([{"name": "garnet", "mdps": 4}], [{"name": "ucbvi", "scale": [1, 2, 3]}], 10, 2))
-    assert [len(batch.works) for batch in batches(works, "gpu")] == [3]
-    assert [len(batch.works) for batch in batches(works, "cpu")] == [1, 1, 1]
+    assert [len(bundle.works) for bundle in bundles(works, "gpu")] == [3]
+    assert [len(bundle.works) for bundle in bundles(works, "cpu")] == [1, 1, 1]

@@ -11,7 +11,7 @@ from ucbvi_jax.analysis.comparing.search import Effort
 from ucbvi_jax.engine import Job
 from ucbvi_jax.engine.runtime.advancing import BlockRun
 from ucbvi_jax.studies import planning
-from ucbvi_jax.studies.batches import shard_of
+from ucbvi_jax.studies.bundles import shard_of
 
 TUNED = {"name": "ucbvi", "scale": "tune"}
 STUDY = uj.studies.Study([GARNET | {"mdps": 2}], [TUNED], episodes=100, runs=16, seed=5, tuning_runs=16)

@@ -1,8 +1,10 @@
 """UCB for K-armed bandits: UCBVI with one state, one stage, learned rewards and no cap."""
 
 from ucbvi_jax.agents.ucbvi import UCBVI
+from ucbvi_jax.batched.parameters import built_in
 
 
+@built_in
 class UCB(UCBVI):
     """Pull each arm once, then the one with the largest mean + sqrt(ln(K T / delta) / n).
 

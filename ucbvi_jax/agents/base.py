@@ -9,7 +9,7 @@ from jax import Array
 from ucbvi_jax import checks
 from ucbvi_jax.agents.model import Model
 from ucbvi_jax.batched.episode import Episode
-from ucbvi_jax.batched.parameters import Parameters
+from ucbvi_jax.batched.parameters import Parameters, built_in, is_built_in
 from ucbvi_jax.batched.task import Plan, Task
 from ucbvi_jax.bonuses import Hoeffding, as_bonus
 from ucbvi_jax.core.formulas import TIE_RULES, backup
@@ -19,10 +19,12 @@ DEPENDS_ON_ORDER = "what it learns depends on the order of its data"
 DRAWS_AFRESH = "it draws fresh random numbers for each episode"
 
 
+@built_in
 class Agent(Parameters):
     """Three pure functions around a `memory`, which is any pytree of arrays with the runs on their last axis."""
 
     changes_slowly = False  # True vouches that a leap may hold the plan, however it uses the episode number or counts
+    rounds_by_block_size = False  # XLA rounds running averages by the size of their arrays; see check_widths.py
 
     def __post_init__(self) -> None:
         """The place to check the fields."""
@@ -81,6 +83,12 @@ class Agent(Parameters):
         """None if the plan is a function of a `Model`'s counts, so that it can be held for many episodes."""
         return "it is not known to plan from its counts alone, as a Planner does"
 
+    @property
+    def leaves_counting_to_the_library(self) -> bool:
+        """Whether only built-in code touches its tables of counts, which may then be as narrow as 16 bits."""
+        authors = (next(cls for cls in type(self).__mro__ if step in vars(cls)) for step in ("init", "plan", "learn"))
+        return all(map(is_built_in, authors))
+
     def next_change(self, visits: Array, memory: Any) -> Array | None:
         """For a plan that jumps at certain counts: the next such count of each pair, from its `visits` so far.
 
@@ -112,6 +120,7 @@ class Agent(Parameters):
         return self.replace(scale=scale)
 
 
+@built_in
 class BonusAgent(Agent):
     """An agent that acts greedily on values raised by a bonus. It also takes the bonus's `scale` and `delta`."""
 

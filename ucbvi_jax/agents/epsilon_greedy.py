@@ -8,11 +8,13 @@ from jax import Array
 from ucbvi_jax import checks
 from ucbvi_jax.agents.planner import Planner
 from ucbvi_jax.agents.stage import Stage
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.batched.policies import EvenSplit, Mixture
 from ucbvi_jax.batched.task import Plan, Task
 from ucbvi_jax.core.formulas import optimistic_backup
 
 
+@built_in
 class EpsilonGreedy(Planner):
     """UCBVI without a bonus, where each step is uniform with probability epsilon.
 

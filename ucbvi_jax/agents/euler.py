@@ -8,9 +8,11 @@ from jax import Array
 from ucbvi_jax import checks
 from ucbvi_jax.agents.planner import Planner
 from ucbvi_jax.agents.stage import Stage
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.core.formulas import backup, log_term, optimistic_backup
 
 
+@built_in
 class EULER(Planner):
     """Bernstein bonuses, with a correction for using the upper value in place of V*.
 

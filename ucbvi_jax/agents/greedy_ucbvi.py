@@ -11,6 +11,7 @@ from ucbvi_jax.agents.model import Model
 from ucbvi_jax.agents.simplified import uncapped_q
 from ucbvi_jax.agents.stage import on_each_run
 from ucbvi_jax.batched.episode import Episode
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.batched.tables import plane
 from ucbvi_jax.batched.task import Plan, Task
 from ucbvi_jax.bonuses import Simplified
@@ -21,6 +22,7 @@ class Memory(NamedTuple):
     values: Array  # (H + 1, S, runs)
 
 
+@built_in
 class GreedyUCBVI(BonusAgent):
     """Play the best of r^ + b + P^ V for stored V, and lower V in the states that were visited.
 
@@ -31,6 +33,7 @@ class GreedyUCBVI(BonusAgent):
 
     bonus: Callable[..., Any] = Simplified()
     why_no_leaps = DEPENDS_ON_ORDER
+    rounds_by_block_size = True
 
     def float32_visits(self, horizon: int) -> float:
         return COUNTED_VISITS

@@ -12,7 +12,7 @@ from ucbvi_jax import checks
 from ucbvi_jax.agents.base import DEPENDS_ON_ORDER, Agent
 from ucbvi_jax.batched.episode import Episode
 from ucbvi_jax.batched.one_run import Draws
-from ucbvi_jax.batched.parameters import per_run
+from ucbvi_jax.batched.parameters import built_in, per_run
 from ucbvi_jax.batched.task import Plan, Task
 from ucbvi_jax.bonuses import Stats
 from ucbvi_jax.core.formulas import TIE_RULES
@@ -48,6 +48,7 @@ class Memory(NamedTuple):
     tables: tuple[Array, ...]  # Q, and whatever else the learner keeps for each pair
 
 
+@built_in
 class Learner(Agent):
     """Subclass this and write `update`, for one pair of one run. The library keeps the tables and acts greedily on Q.
 
@@ -56,6 +57,7 @@ class Learner(Agent):
 
     ties = "uniform"
     why_no_leaps = DEPENDS_ON_ORDER
+    rounds_by_block_size = True
 
     def update(self, step: Step, q: Array, *others: Any) -> Any:
         """The pair's new Q. If `start` gave further entries, they follow `q` here and in what is returned."""
@@ -112,7 +114,6 @@ def on_each_step(
 ) -> tuple[Array, ...]:
     """`formula(agent, Step, *entries)` for every step of an episode. All arrays are (H, runs) or (H, J, runs)."""
     H, runs = task.horizon, task.runs
-    sizes = task.states, task.actions, H, task.episodes, task.episode + 1.0
 
     # Stages and runs are mapped as one axis, so that random numbers are drawn for all of them at once.
     def joined(table: Array) -> Array:
@@ -121,14 +122,20 @@ def on_each_step(
     def parted(table: Array) -> Array:
         return jnp.moveaxis(table.reshape(*table.shape[:-1], H, runs), -2, 0)
 
-    def one_step(agent: Any, stage: Array, visits: Array, reward: Array, value: Array, *entries: Array) -> Any:
+    def one_step(
+        numbers: Any, agent: Any, stage: Array, visits: Array, reward: Array, value: Array, *entries: Array
+    ) -> Any:
         random = Draws(lambda: jax.tree.map(joined, task.noise.fold(jnp.arange(H)[:, None])), stage)
-        return _floats(formula(agent, Step(*sizes, stage, visits, reward, value, random), *entries))
+        step = Step(task.states, task.actions, H, numbers[0], numbers[1], stage, visits, reward, value, random)
+        return _floats(formula(agent, step, *entries))
 
     by_step = jax.tree.map(lambda number: jnp.broadcast_to(number, (H, *number.shape)), per_run(agent, runs))
     stages = jnp.broadcast_to(jnp.arange(H)[:, None], (H, runs))
     arguments = jax.tree.map(joined, (by_step, stages, visits, rewards, values, *entries))
-    return tuple(map(parted, jax.vmap(one_step, -1, -1)(*arguments)))
+    # N and the episode number are shared by the block, unless each run has its own.
+    numbers = [jnp.tile(number, H) if jnp.ndim(number) else number for number in (task.episodes, task.episode + 1.0)]
+    axes = [0 if jnp.ndim(number) else None for number in numbers], *[-1] * len(arguments)
+    return tuple(map(parted, jax.vmap(one_step, axes, -1)(numbers, *arguments)))
 
 
 def _floats(entries: Any) -> tuple[Array, ...]:

@@ -13,6 +13,7 @@ from ucbvi_jax.agents.planner import Memory as PlannerMemory
 from ucbvi_jax.agents.planner import Planner
 from ucbvi_jax.agents.stage import Stage
 from ucbvi_jax.batched.episode import Episode
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.batched.tables import only_if
 from ucbvi_jax.batched.task import Plan, Task
 from ucbvi_jax.core.formulas import log_term, optimistic_backup
@@ -24,6 +25,7 @@ class Memory(NamedTuple):
     frozen: Model  # each pair's samples between its last two rebuilds, which is what the agent plans on
 
 
+@built_in
 class MVP(Planner):
     """A Bernstein bonus, on a model that is rebuilt from a pair's new samples whenever its visits reach 1, 2, 4, ...
 

@@ -10,6 +10,7 @@ from ucbvi_jax import checks
 from ucbvi_jax.agents.base import COUNTED_VISITS, DRAWS_AFRESH, Agent
 from ucbvi_jax.agents.model import Model
 from ucbvi_jax.batched.episode import Episode
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.batched.tables import plane
 from ucbvi_jax.batched.task import Plan, Task
 from ucbvi_jax.core.formulas import backup, best_value
@@ -17,6 +18,7 @@ from ucbvi_jax.core.formulas import backup, best_value
 _TRANSITIONS, _REWARDS, _COINS = range(3)  # streams of random numbers
 
 
+@built_in
 class OPSRL(Agent):
     """A Dirichlet over the counts and a pseudo-state that is worth the reward left; Beta(1, 1) rewards.
 

@@ -13,6 +13,7 @@ from ucbvi_jax.agents.base import COUNTED_VISITS, Agent
 from ucbvi_jax.agents.model import Model, NoSquares
 from ucbvi_jax.agents.stage import Stage, as_q, on_each_run
 from ucbvi_jax.batched.episode import Episode
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.batched.tables import plane
 from ucbvi_jax.batched.task import Backup, Plan, Task
 from ucbvi_jax.core.formulas import TIE_RULES
@@ -23,6 +24,7 @@ class Memory(NamedTuple):
     previous_q: Array | None  # kept only by a monotone planner
 
 
+@built_in
 class Planner(Agent):
     """Subclass this and write `backup`, for one stage of one run. The library counts, plans and acts greedily.
 

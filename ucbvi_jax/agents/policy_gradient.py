@@ -9,6 +9,7 @@ from jax import Array
 from ucbvi_jax import checks
 from ucbvi_jax.agents.base import DEPENDS_ON_ORDER, Agent
 from ucbvi_jax.batched.episode import Episode
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.batched.policies import Stochastic
 from ucbvi_jax.batched.tables import total
 from ucbvi_jax.batched.task import Plan, Task
@@ -20,12 +21,14 @@ class Memory(NamedTuple):
     optimiser_state: Any
 
 
+@built_in
 class PolicyGradient(Agent):
     """`optimizer` is an optax optimiser's name, a function from a learning rate to one, or a finished one."""
 
     learning_rate: float = 0.1  # not used by a finished optimiser
     optimizer: Any = "sgd"
     why_no_leaps = DEPENDS_ON_ORDER
+    rounds_by_block_size = True
     larger_scale_explores_more = False  # its scale is the learning rate, and a larger one commits sooner
 
     def __post_init__(self) -> None:

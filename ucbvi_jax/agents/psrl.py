@@ -7,12 +7,14 @@ from ucbvi_jax import checks
 from ucbvi_jax.agents.base import DRAWS_AFRESH, Agent
 from ucbvi_jax.agents.model import Model
 from ucbvi_jax.batched.episode import Episode
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.batched.storage import TransitionTable
 from ucbvi_jax.batched.tables import plane, softmax
 from ucbvi_jax.batched.task import Plan, Task
 from ucbvi_jax.core.formulas import backup
 
 
+@built_in
 class PSRL(Agent):
     """Dirichlet(concentration / S) transitions; normal-gamma rewards with mean, variance and pseudo-count 1.
 

@@ -8,10 +8,12 @@ from jax import Array
 from ucbvi_jax import checks
 from ucbvi_jax.agents.base import BonusAgent
 from ucbvi_jax.agents.learner import Learner, Step
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.bonuses import JinHoeffding
 from ucbvi_jax.core.formulas import backup
 
 
+@built_in
 class QLearning(BonusAgent, Learner):
     """Q starts at H, and moves towards r + V(s') + b at the rate (H + 1) / (H + n).
 

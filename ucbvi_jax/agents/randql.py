@@ -5,9 +5,11 @@ from jax import Array
 
 from ucbvi_jax import checks
 from ucbvi_jax.agents.learner import Learner, Step
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.core.formulas import backup
 
 
+@built_in
 class RandQL(Learner):
     """An ensemble of tables learns at Beta-distributed rates, from targets mixed with the reward left.
 

@@ -7,11 +7,13 @@ from ucbvi_jax import checks
 from ucbvi_jax.agents.base import COUNTED_VISITS, DRAWS_AFRESH, Agent
 from ucbvi_jax.agents.model import Model
 from ucbvi_jax.batched.episode import Episode
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.batched.tables import plane
 from ucbvi_jax.batched.task import Plan, Task
 from ucbvi_jax.core.formulas import backup
 
 
+@built_in
 class RLSVI(Agent):
     """Plan on the empirical model with N(0, scale^2 beta / (n + 1)) added to each reward."""
 

@@ -9,6 +9,7 @@ from jax import Array
 from ucbvi_jax.agents.base import BonusAgent
 from ucbvi_jax.agents.planner import Planner
 from ucbvi_jax.agents.stage import Stage, as_q
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.batched.tables import sum_rows
 from ucbvi_jax.bonuses import Simplified
 from ucbvi_jax.core.formulas import backup
@@ -20,6 +21,7 @@ def uncapped_q(agent: BonusAgent, stats: Stage) -> Array:
     return jnp.where(stats.tried, q, backup(stats.reward_left, sum_rows(stats.next_values) / stats.states))
 
 
+@built_in
 class SimplifiedUCBVI(BonusAgent, Planner):
     """Learned rewards and per-stage counts. V is capped at H, and Q is not.
 

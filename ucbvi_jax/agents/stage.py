@@ -26,17 +26,17 @@ class Stage(Stats):
     expected_value: Array  # (S, A): P^ V_{h+1}, and 0 for untried pairs
     available: Array  # (S, A): which actions may be played
     random: Draws
-    _block: "_Block"
+    _run: "_RunView"
 
     @functools.cached_property
     def reward_variance(self) -> Array:
         """(S, A): of the rewards seen. It is 0 if the agent knows the rewards."""
-        return self._block.pairs(lambda model, task, h: model.reward_variance(task, h))
+        return self._run.pairs(lambda model, task, h: model.reward_variance(task, h))
 
     @functools.cached_property
     def counts(self) -> Array:
         """(S, A, S): N_h(s, a, s') as floats."""
-        return self._block.counts()
+        return self._run.counts()
 
     @property
     def transitions(self) -> Array:
@@ -45,28 +45,28 @@ class Stage(Stats):
 
     def best_within(self, values: Array, radius: Array) -> Array:
         """(S, A): the largest mean of `values` (S,) within an L1 `radius` of P^, which is uniform for untried pairs."""
-        block = self._block
+        block = self._run
         own = block.per_state(values), jnp.broadcast_to(radius, self.visits.shape).astype(float).T
-        return on_block(Model.best_within, own[1].shape, block.lane, (block.model, block.task, block.stage), *own).T
+        return on_block(Model.best_within, own[1].shape, block.run, (block.model, block.task, block.stage), *own).T
 
     def variance_of(self, values: Array) -> Array:
         """(S, A): the variance of `values` (S,) at the next state, under P^."""
-        return self._block.pairs(lambda model, task, h, f: model.variance(task, h, f, model.mean(task, h, f)), values)
+        return self._run.pairs(lambda model, task, h, f: model.variance(task, h, f, model.mean(task, h, f)), values)
 
 
 @dataclass(frozen=True)
-class _Block:
+class _RunView:
     """One run's way to the tables of its block."""
 
     model: Model
     task: Task
     stage: Array
-    lane: Array
+    run: Array
 
     def pairs(self, table: Callable[..., Array], *values: Array) -> Array:
         """(S, A): this run's part of `table(model, task, stage, *values)`, for `values` that are each (S,)."""
         shape, block = (self.task.actions, self.task.states), (self.model, self.task, self.stage)
-        return on_block(table, shape, self.lane, block, *map(self.per_state, values)).T
+        return on_block(table, shape, self.run, block, *map(self.per_state, values)).T
 
     def per_state(self, values: Array) -> Array:
         if jnp.shape(values) not in ((), (self.task.states,)):
@@ -77,7 +77,7 @@ class _Block:
 
     def counts(self) -> Array:
         S, A, block = self.task.states, self.task.actions, (self.task.storage, self.model.counts, self.stage)
-        return on_block(lambda storage, *at: storage.dense(*at).astype(float), (S, A, S), self.lane, block)
+        return on_block(lambda storage, *at: storage.dense(*at).astype(float), (S, A, S), self.run, block)
 
 
 def on_each_run(
@@ -95,26 +95,26 @@ def on_each_run(
         "variance": model.variance(task, stage, next_values, mean),
     }
     by_state = {"next_values": next_values, "next_visits": model.next_visits(task, stage)}
-    sizes = (task.states, task.actions, task.horizon, task.episodes)
+    sizes, numbers = (task.states, task.actions, task.horizon), (task.episodes, task.episode + 1.0)
 
-    def one_run(agent: Any, lane: Array, episode: Array, tables: dict[str, Any], others: tuple[Array, ...]) -> Any:
-        block = _Block(model, task, stage, lane)
+    def one_run(
+        agent: Any, run: Array, numbers: tuple[Array, Array], tables: dict[str, Any], others: tuple[Array, ...]
+    ) -> Any:
+        block = _RunView(model, task, stage, run)
         seen = Stage(
             *sizes,
-            episode,
+            *numbers,
             stage,
             **{name: table.T for name, table in tables.items()},
             expect=functools.partial(block.pairs, Model.mean),
-            random=Draws(lambda: task.noise.fold(stage), lane),
-            _block=block,
+            random=Draws(lambda: task.noise.fold(stage), run),
+            _run=block,
         )
         return jax.tree.map(jnp.transpose, formula(agent, seen, *others))
 
-    episode_axis = 0 if jnp.ndim(task.episode) else None  # leaping runs are each at an episode of their own
-    for_all_runs = jax.vmap(one_run, (-1, 0, episode_axis, -1, -1), -1)
-    return for_all_runs(
-        per_run(agent, task.runs), jnp.arange(task.runs), task.episode + 1.0, by_pair | by_state, others
-    )
+    number_axes = tuple(0 if jnp.ndim(number) else None for number in numbers)  # each run may have its own
+    for_all_runs = jax.vmap(one_run, (-1, 0, number_axes, -1, -1), -1)
+    return for_all_runs(per_run(agent, task.runs), jnp.arange(task.runs), numbers, by_pair | by_state, others)
 
 
 def as_q(table: Any, stats: Stats, source: str) -> Array:

@@ -9,6 +9,7 @@ from jax import Array
 from ucbvi_jax.agents.base import DEPENDS_ON_ORDER, BonusAgent
 from ucbvi_jax.agents.learner import on_each_step
 from ucbvi_jax.batched.episode import Episode
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.batched.task import Plan, Task
 from ucbvi_jax.bonuses import Simplified
 from ucbvi_jax.core.formulas import backup
@@ -24,6 +25,7 @@ class Memory(NamedTuple):
     past_values: Array
 
 
+@built_in
 class UCBMQ(BonusAgent):
     """Q-learning at the rate 1 / n, with a momentum term that corrects for outdated targets.
 
@@ -34,6 +36,7 @@ class UCBMQ(BonusAgent):
 
     bonus: Callable[..., Any] = Simplified()
     why_no_leaps = DEPENDS_ON_ORDER
+    rounds_by_block_size = True
 
     def init(self, task: Task) -> Memory:
         return Memory(

@@ -8,11 +8,13 @@ from ucbvi_jax import checks
 from ucbvi_jax.agents.base import BonusAgent
 from ucbvi_jax.agents.planner import Planner
 from ucbvi_jax.agents.stage import Stage, as_q
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.core.formulas import optimistic_backup
 
 NO_CAP = 1e12  # stands for infinity, which would give NaN when multiplied by a count of 0
 
 
+@built_in
 class UCBVI(BonusAgent, Planner):
     """Q = min(r + b + P^ V, H). The defaults are the lecture's algorithm.
 

@@ -6,9 +6,11 @@ from jax import Array
 from ucbvi_jax import checks
 from ucbvi_jax.agents.planner import Planner
 from ucbvi_jax.agents.stage import Stage
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.core.formulas import backup
 
 
+@built_in
 class UCRL2(Planner):
     """Plan on the most favourable rewards and transitions within confidence sets around their estimates.
 

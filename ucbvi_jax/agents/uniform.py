@@ -3,9 +3,11 @@
 from typing import Any
 
 from ucbvi_jax.agents.base import COUNTED_VISITS, Agent
+from ucbvi_jax.batched.parameters import built_in
 from ucbvi_jax.batched.task import Plan, Task
 
 
+@built_in
 class Uniform(Agent):
     """Every available action is equally likely."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from ucbvi_jax.analysis.power_law import PowerLaw, log_slope
 from ucbvi_jax.analysis.worst_cases.worst_case import WorstCase, fit_cases
 from ucbvi_jax.core.formulas import log_term
-from ucbvi_jax.engine.runtime.job import MAX_STEPS
+from ucbvi_jax.engine.runtime.options import MAX_STEPS
 
 MARGIN = 0.05  # of the exponent, for terms of lower order
 BEND = 0.2  # local slopes further apart than this belong to no one power law

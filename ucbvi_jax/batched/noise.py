@@ -37,9 +37,9 @@ class Noise(NamedTuple):
     low: Array
 
     @staticmethod
-    def of_runs(seed: int, places: np.ndarray, numbers: np.ndarray, streams: int) -> list["Noise"]:
-        """Each run's streams, from its MDP's place in the user's list and its own number, in NumPy."""
-        high, low = np.array(divmod(seed, 2**32), np.uint32)[:, None]
+    def of_runs(seed: Any, places: np.ndarray, numbers: np.ndarray, streams: int) -> list["Noise"]:
+        """Each run's streams, from the seed's two 32-bit words, its MDP's place in the list and its own number."""
+        high, low = seed.reshape(2, -1)
         runs = threefry((high, low), places.astype(np.uint32), numbers.astype(np.uint32))
         return list(map(Noise, *threefry(runs, np.arange(streams, dtype=np.uint32)[:, None], np.uint32(_FOLD))))
 

@@ -15,33 +15,33 @@ from jax.typing import ArrayLike
 from ucbvi_jax.batched.noise import Noise
 
 
-def on_block(function: Callable[..., Array], shape: tuple[int, ...], lane: Array, block: Any, *own: Array) -> Array:
+def on_block(function: Callable[..., Array], shape: tuple[int, ...], run: Array, block: Any, *own: Array) -> Array:
     """From inside the map over runs: this run's part of `function(*block, *own)`, where runs are the last axis.
 
-    `block` holds tables of all runs, `own` holds arrays of this run, and `shape` is that of this run's result. `lane`
+    `block` holds tables of all runs, `own` holds arrays of this run, and `shape` is that of this run's result. `run`
     is any number that differs by run, which tells the map over runs from others.
     """
 
     @jax.custom_batching.custom_vmap
-    def call(lane: Array, block: Any, own: tuple[Array, ...]) -> Array:
+    def call(run: Array, block: Any, own: tuple[Array, ...]) -> Array:
         return jnp.zeros(shape, float)  # only its shape is ever used
 
     @call.def_vmap
-    def _(size: int, mapped: list[Any], lane: Array, block: Any, own: tuple[Array, ...]) -> tuple[Array, bool]:
+    def _(size: int, mapped: list[Any], run: Array, block: Any, own: tuple[Array, ...]) -> tuple[Array, bool]:
         over_runs, _, differs = mapped
         stacks = tuple(x if has else jnp.broadcast_to(x, (size, *x.shape)) for x, has in zip(own, differs, strict=True))
         if not over_runs:  # a map of the user's own
-            return lax.map(lambda row: call(lane, block, row), stacks), True
+            return lax.map(lambda row: call(run, block, row), stacks), True
         return jnp.moveaxis(function(*block, *(jnp.moveaxis(stack, 0, -1) for stack in stacks)), -1, 0), True
 
-    return call(lane, block, own)
+    return call(run, block, own)
 
 
 class Draws:
     """Random numbers for one run. Each call gives fresh ones."""
 
-    def __init__(self, noise: Callable[[], Noise], lane: Array) -> None:
-        self._noise, self._lane, self._calls = noise, lane, itertools.count()
+    def __init__(self, noise: Callable[[], Noise], run: Array) -> None:
+        self._noise, self._run, self._calls = noise, run, itertools.count()
 
     def uniform(self, *shape: int) -> Array:
         """An array of this shape, uniform on (0, 1)."""
@@ -66,4 +66,4 @@ class Draws:
 
     def _draw(self, draw: Callable[..., Array], shape: tuple[int, ...], *arguments: Any) -> Array:
         noise = self._noise().fold(next(self._calls))
-        return on_block(draw, shape, self._lane, (noise,), *(jnp.asarray(x, float) for x in arguments))
+        return on_block(draw, shape, self._run, (noise,), *(jnp.asarray(x, float) for x in arguments))

@@ -3,10 +3,15 @@
 import dataclasses
 import inspect
 import numbers
-from typing import Any, dataclass_transform
+from typing import Any, TypeVar, dataclass_transform
 
 import jax
 import jax.numpy as jnp
+
+from ucbvi_jax import checks
+
+Class = TypeVar("Class", bound=type)
+_BUILT_IN: set[type] = set()
 
 
 @dataclass_transform(frozen_default=True)
@@ -14,7 +19,7 @@ class Parameters:
     """Subclasses become frozen dataclasses and pytrees.
 
     Numbers are leaves, so changing them needs no new compilation. Strings, booleans, tuples, functions, None and
-    fields annotated `int` are part of the program. `__post_init__` runs on the host only, never under tracing.
+    fields annotated `int` are part of the program. Numbers may be traced, for `pure`.
     """
 
     def __init_subclass__(cls) -> None:
@@ -23,6 +28,7 @@ class Parameters:
         again = {name: field.type for name, field in inherited.items() if name in vars(cls)}
         cls.__annotations__ = again | inspect.get_annotations(cls)
         dataclasses.dataclass(frozen=True)(cls)
+        cls.__init__ = checks.collecting_traced()(cls.__init__)  # type: ignore[method-assign]
         jax.tree_util.register_pytree_node(cls, cls._flatten, cls._unflatten)
 
     @property
@@ -37,8 +43,7 @@ class Parameters:
     def built_in(self) -> bool:
         """Whether all the code behind this object is this package's."""
         parts = [value for _, value, _ in self._fields() if callable(value) or isinstance(value, Parameters | tuple)]
-        ours = type(self).__module__.startswith("ucbvi_jax.")
-        return ours and all(isinstance(part, Parameters) and part.built_in for part in parts)
+        return is_built_in(type(self)) and all(isinstance(part, Parameters) and part.built_in for part in parts)
 
     def describe(self) -> dict[str, Any]:
         """The class name and every field, as plain JSON values."""
@@ -61,6 +66,19 @@ class Parameters:
         instance = object.__new__(cls)
         instance.__dict__.update([*(static[:2] for static in statics), *zip(names, leaves, strict=True)])
         return instance
+
+
+def built_in(cls: Class) -> Class:
+    """Declares a class to be this package's own, which its subclasses are not.
+
+    Such code reads no global that a user may edit, so it is traced once, and a study knows it by its settings.
+    """
+    _BUILT_IN.add(cls)
+    return cls
+
+
+def is_built_in(cls: type) -> bool:
+    return cls in _BUILT_IN
 
 
 def per_run(parameters: Any, runs: int) -> Any:

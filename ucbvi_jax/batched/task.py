@@ -47,8 +47,8 @@ class Task:
     actions: int
     horizon: int
     runs: int
-    episodes: Array  # N
-    episode: Array  # how many episodes came before this one; (runs,) when leaping
+    episodes: Array  # N; (runs,) in `pure`
+    episode: Array  # how many episodes came before this one; (runs,) when leaping and in `pure`
     noise: Noise  # fresh in every episode
     rewards: Array | None  # mean rewards in [0, 1], (stages, A, S, runs), if the agent knows them
     available: Array | None  # (stages, A, S, runs), or None if every action always is

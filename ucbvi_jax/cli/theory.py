@@ -59,7 +59,7 @@ def exponents(
     claim(out, overwrite, "exponents.json", "exponents.png")
 
     from ucbvi_jax.analysis.worst_cases.exponents import check_exponents, require_fit
-    from ucbvi_jax.engine.runtime.job import TOLERANCE
+    from ucbvi_jax.engine.runtime.options import TOLERANCE
 
     if leap is None and not exact:
         leap = TOLERANCE
@@ -101,7 +101,7 @@ def scaling(
     claim(out, overwrite, "scaling.json", "sqrt_n.png")
 
     from ucbvi_jax.analysis.worst_cases.scaling import check_scaling
-    from ucbvi_jax.engine.runtime.job import require_leaps
+    from ucbvi_jax.engine.runtime.options import require_leaps
 
     agents = _agents(agent)
     if leap:

@@ -21,6 +21,7 @@ def real_array(name: str, value: Any) -> np.ndarray:
         array = np.asarray(value)
         array = array.astype(float) if array.dtype == object else array
     except (ValueError, TypeError, OverflowError):
+        checks.refuse_traced(name, value)
         raise ValueError(f"{name} must be an array of numbers, with rows of equal length") from None
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {'text' if array.dtype.kind in 'SU' else array.dtype}")

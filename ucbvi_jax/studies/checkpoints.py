@@ -69,34 +69,34 @@ class CheckpointFolder:
             return np.array([self._done(run) for run in self._saved_runs(block)])
 
     def load(self, block: Block) -> Saved | None:
-        lanes_by_path = collections.defaultdict(list)
+        rows_by_path = collections.defaultdict(list)
         with self._lock:
             runs = self._saved_runs(block)
             if not all(run in self._latest for run in runs):
                 return None
-            for lane, run in enumerate(runs):
-                lanes_by_path[self._latest[run].path].append(lane)
+            for row, run in enumerate(runs):
+                rows_by_path[self._latest[run].path].append(row)
         pieces = []
-        for path, lanes in lanes_by_path.items():
+        for path, own in rows_by_path.items():
             if not (arrays := _read(path)):
                 return None
             rows = {run: row for row, run in enumerate(_runs_in(path, arrays))}
-            wanted = [rows[runs[lane]] for lane in lanes]
+            wanted = [rows[runs[row]] for row in own]
             pieces.append({name: array[wanted] for name, array in arrays.items() if name not in LABELS})
         if any(piece.keys() != pieces[0].keys() for piece in pieces):
             return None  # another process has finished some of these runs meanwhile
-        order = np.argsort(np.concatenate(list(lanes_by_path.values())))
+        order = np.argsort(np.concatenate(list(rows_by_path.values())))
         return {name: np.concatenate([piece.pop(name) for piece in pieces])[order] for name in list(pieces[0])}
 
     def save(self, block: Block, saved: Saved) -> None:
         if time.monotonic() - self._began < self.seconds:
             return  # a finished block of a job this young is quicker to redo than to write
-        runs, lanes_by_folder = self._runs(block), collections.defaultdict(list)
-        for lane, run in enumerate(runs):
-            lanes_by_folder[run.folder].append(lane)
-        for lanes in lanes_by_folder.values():
+        runs, rows_by_folder = self._runs(block), collections.defaultdict(list)
+        for row, run in enumerate(runs):
+            rows_by_folder[run.folder].append(row)
+        for own in rows_by_folder.values():
             try:
-                self._write([runs[lane] for lane in lanes], {name: array[lanes] for name, array in saved.items()})
+                self._write([runs[row] for row in own], {name: array[own] for name, array in saved.items()})
             except FileNotFoundError:
                 pass  # another process has finished this cell and removed its folder
             except OSError as error:
@@ -129,11 +129,11 @@ class CheckpointFolder:
         MDPs share blocks only if they have few runs, so a change in the number of runs can change the kind. The state
         is laid out alike in both, and they differ only in rounding.
         """
-        other = block._replace(blueprint=dataclasses.replace(block.blueprint, mixed=not block.blueprint.mixed))
+        other = block._replace(config=dataclasses.replace(block.config, mixed=not block.config.mixed))
         return [max(pair, key=self._done) for pair in zip(self._runs(block), self._runs(other), strict=True)]
 
     def _runs(self, block: Block) -> list[_Run]:
-        kind = digest([FORMAT_VERSION, self.origin, block.blueprint.arithmetic])
+        kind = digest([FORMAT_VERSION, self.origin, block.config.arithmetic])
         owners = [self._owners[cell] for cell in block.cells[: block.used]]
         numbers = block.numbers[: block.used].tolist()
         return [_Run(folder, kind, place, number) for (folder, place), number in zip(owners, numbers, strict=True)]

@@ -1,4 +1,4 @@
-"""Running batches into a folder, several at once if one leaves cores idle."""
+"""Running bundles into a folder, several at once if one leaves cores idle."""
 
 import collections
 import concurrent.futures
@@ -18,7 +18,7 @@ from ucbvi_jax.engine.runtime.progress import progress_bar
 from ucbvi_jax.results import Result, with_runs
 from ucbvi_jax.simulation import assemble
 from ucbvi_jax.studies import checkpoints, identity, provenance, tuned
-from ucbvi_jax.studies.batches import Batch, batches
+from ucbvi_jax.studies.bundles import Bundle, bundles
 from ucbvi_jax.studies.cells import StudyCell
 from ucbvi_jax.studies.planning import Work
 from ucbvi_jax.studies.store import Store, stored_runs
@@ -42,20 +42,20 @@ class Runner:
 
     def run(self, works: Sequence[Work], progress: bool) -> None:
         """Run what they lack. A cell that fails is recorded and the rest go on. Failing to write stops them all."""
-        waiting = list(batches(works, self.platform))
+        waiting = list(bundles(works, self.platform))
         programs.forget_traces()  # what runs must be the code that was just hashed
         pool = concurrent.futures.ThreadPoolExecutor(self.slots)
         try:
-            with progress_bar("sweeping", sum(batch.size for batch in waiting), progress) as advance:
+            with progress_bar("sweeping", sum(bundle.size for bundle in waiting), progress) as advance:
                 self._dispatch(collections.deque(waiting), pool, advance)
         finally:
             self.stop.set()
             pool.shutdown(wait=False)
 
     def _dispatch(
-        self, queue: collections.deque[Batch], pool: concurrent.futures.Executor, advance: Callable[[int], None]
+        self, queue: collections.deque[Bundle], pool: concurrent.futures.Executor, advance: Callable[[int], None]
     ) -> None:
-        running: dict[concurrent.futures.Future[list[Batch]], Job] = {}
+        running: dict[concurrent.futures.Future[list[Bundle]], Job] = {}
         memory, cores = hardware.free_host_bytes(), math.ceil(self.slots / max(len(queue), 1))
 
         def collect() -> None:
@@ -69,24 +69,24 @@ class Runner:
             if not queue or len(running) >= self.slots or threads >= THREADS_PER_CORE * self.slots:
                 collect()
                 continue
-            batch = queue.popleft()
+            bundle = queue.popleft()
             try:
-                job = batch.job(self.study, self.device, cores)
+                job = bundle.job(self.study, self.device, cores)
             except Exception as error:  # a user's agent can raise anything
                 if running:  # it may only lack the memory that the others hold
-                    queue.appendleft(batch)
+                    queue.appendleft(bundle)
                     while running:
                         collect()
                 else:
-                    queue.extendleft(self._failed(batch, error))
+                    queue.extendleft(self._failed(bundle, error))
                 continue
             while running and job.bytes + sum(other.bytes for other in running.values()) > memory:
                 collect()
-            running[pool.submit(self._run, batch, job, advance)] = job
+            running[pool.submit(self._run, bundle, job, advance)] = job
 
-    def _run(self, batch: Batch, job: Job, advance: Callable[[int], None]) -> list[Batch]:
-        """Simulate and save a batch. Returns the batches to try in its place if it fails."""
-        works, began, counted, choice = batch.works, time.monotonic(), [], None
+    def _run(self, bundle: Bundle, job: Job, advance: Callable[[int], None]) -> list[Bundle]:
+        """Simulate and save a bundle. Returns the bundles to try in its place if it fails."""
+        works, began, counted, choice = bundle.works, time.monotonic(), [], None
 
         def heard(episodes: int) -> None:
             if self.stop.is_set():
@@ -95,7 +95,7 @@ class Runner:
             advance(episodes)
 
         def simulate(job: Job, cells: Sequence[StudyCell], progress: Callable[[int], None] = lambda _: heard(0)) -> Any:
-            identity.require_unchanged(job, batch.works[0].programs)
+            identity.require_unchanged(job, bundle.works[0].programs)
             saved = checkpoints.CheckpointFolder(self.store.folder, cells, self.origin, self.checkpoint_seconds, began)
             return job.run(progress, saved)
 
@@ -103,17 +103,17 @@ class Runner:
             if works[0].effort:
                 choice = self._choose(works[0], job, simulate)
                 works = [tuned.at_scale(works[0], choice.scale)]
-                job = Batch(works, batch.runs).job(self.study, self.device)
-            regret, capped = simulate(job, [work.cell for work in works], heard)
+                job = Bundle(works, bundle.runs).job(self.study, self.device)
+            played = simulate(job, [work.cell for work in works], heard)
         except Exception as error:  # a user's agent can raise anything
             if self.stop.is_set():
                 return []
-            retries = self._failed(batch, error)
-            advance((0 if retries else batch.size) - sum(counted))
+            retries = self._failed(bundle, error)
+            advance((0 if retries else bundle.size) - sum(counted))
             return retries
         counts = [work.cell.mdps for work in works]
-        results = assemble(job, regret, capped, counts, mdp_axis=counts[0] > 1)
-        for work, result in zip(batch.works, results, strict=True):
+        results = assemble(job, played, counts, mdp_axis=counts[0] > 1)
+        for work, result in zip(bundle.works, results, strict=True):
             self._save(work.cell, choice.noted_in(result) if choice else result)
         return []
 
@@ -140,7 +140,7 @@ class Runner:
         checkpoints.remove_if_stored(self.store.folder, cell)
         log.info("done: %s", cell)
 
-    def _failed(self, batch: Batch, error: Exception) -> list[Batch]:
-        if len(batch.works) == 1:
-            self.store.record_failure(batch.works[0].cell, error)
-        return batch.apart()
+    def _failed(self, bundle: Bundle, error: Exception) -> list[Bundle]:
+        if len(bundle.works) == 1:
+            self.store.record_failure(bundle.works[0].cell, error)
+        return bundle.apart()

@@ -15,13 +15,14 @@ from ucbvi_jax.engine.kernel.config import Shape
 from ucbvi_jax.engine.kernel.measuring import Measuring
 from ucbvi_jax.engine.kernel.tracing import whole_program
 from ucbvi_jax.engine.runtime.job import Job
+from ucbvi_jax.engine.sizing.storage import choose_storage
 from ucbvi_jax.envs import garnet
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.measures import Measure
 from ucbvi_jax.studies.hashing import ProgramHash, array_digest
 
 
-class Program(NamedTuple):
+class Computation(NamedTuple):
     """What an agent computes on MDPs of one shape, whatever its numbers are."""
 
     precision: str
@@ -34,10 +35,10 @@ class Tracer:
 
     def __init__(self, leaping: bool, measures: Mapping[str, Measure]) -> None:
         self._leaping, self._measures = leaping, measures
-        self._known: dict[Any, Program] = {}
+        self._known: dict[Any, Computation] = {}
         self._shapes: weakref.WeakKeyDictionary[MDP, Shape] = weakref.WeakKeyDictionary()
 
-    def programs(self, mdp: MDP, agent: Agent, precision: str) -> list[Program]:
+    def programs(self, mdp: MDP, agent: Agent, precision: str) -> list[Computation]:
         """Users' code is traced at the MDP's own sizes, since it may branch on them.
 
         Built-in agents are traced on a tiny MDP and a large one instead, so that a study of many sizes starts quickly.
@@ -45,15 +46,16 @@ class Tracer:
         mdps = _samples() if is_built_in(agent, self._measures) else [mdp]
         return [self._program(one, agent, precision) for one in mdps]
 
-    def _program(self, mdp: MDP, agent: Agent, precision: str) -> Program:
+    def _program(self, mdp: MDP, agent: Agent, precision: str) -> Computation:
         if mdp not in self._shapes:
             self._shapes[mdp] = Shape.of(mdp)
         kind = self._shapes[mdp], precision, _structure(agent)
         if kind not in self._known:
             measuring = Measuring.of(self._measures.values(), np.arange(1, 3))
-            found = ProgramHash(whole_program(mdp, agent, precision, self._leaping, measuring))
+            config = choose_storage(self._shapes[mdp], agent, 1, "cpu", None, precision, self._leaping)
+            found = ProgramHash(whole_program(config, agent, measuring))  # the same on every machine
             declared = [agent.knows_rewards, agent.pools_stages, agent.needs_all_successors]
-            self._known[kind] = Program(precision, f"{found.value} {list(map(bool, declared))}", found.calls_host)
+            self._known[kind] = Computation(precision, f"{found.value} {list(map(bool, declared))}", found.calls_host)
         return self._known[kind]
 
 
@@ -66,7 +68,7 @@ def numbers(agent: Agent) -> list[str]:
     return [array_digest(np.asarray(leaf, float)) for leaf in jax.tree.leaves(agent)]
 
 
-def require_unchanged(job: Job, expected: frozenset[Program]) -> None:
+def require_unchanged(job: Job, expected: frozenset[Computation]) -> None:
     """Users' code may read a file or a global that has changed since it was hashed."""
     tracer = Tracer(bool(job.leap), job.measures)
     for index, (mdp, agent, _) in enumerate(job.cells):

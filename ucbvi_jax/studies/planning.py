@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from ucbvi_jax import checks
 from ucbvi_jax.agents import Agent, make_agent
 from ucbvi_jax.analysis.comparing.search import Effort
-from ucbvi_jax.engine.runtime.job import recorded_episodes, require_leaps
+from ucbvi_jax.engine.runtime.options import recorded_episodes, require_leaps
 from ucbvi_jax.engine.sizing import precision
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.measures import Measure, described
@@ -36,7 +36,7 @@ class Work(NamedTuple):
     agent: Agent
     measures: dict[str, Measure]  # in the order in which they are traced and saved in checkpoints
     conditions: str
-    programs: frozenset[identity.Program]  # what the agent computes on the cell's MDPs
+    programs: frozenset[identity.Computation]  # what the agent computes on the cell's MDPs
     error: Exception | None  # why that could not be found out; the cell then fails in its turn
     built_in: bool  # whether all its code is this package's
     effort: Effort | None  # with which the agent is to be tuned first
@@ -88,7 +88,7 @@ def plan(study: Study, seed_stride: int = MAX_MDPS) -> list[Work]:
 class _Traced:
     """What was found out about one agent on one problem, for one number of episodes."""
 
-    programs: set[identity.Program] = dataclasses.field(default_factory=set)
+    programs: set[identity.Computation] = dataclasses.field(default_factory=set)
     numbers: list[str] = dataclasses.field(default_factory=list)
     error: Exception | None = None
 

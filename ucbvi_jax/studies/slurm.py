@@ -11,7 +11,7 @@ from ucbvi_jax import checks
 from ucbvi_jax.engine.runtime import hardware
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.studies import checkpoints, slurm_options
-from ucbvi_jax.studies.batches import shard_of
+from ucbvi_jax.studies.bundles import shard_of
 from ucbvi_jax.studies.dispatch import Runner
 from ucbvi_jax.studies.imports import code_of
 from ucbvi_jax.studies.provenance import current_origin

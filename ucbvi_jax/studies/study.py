@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ucbvi_jax import checks, specs
-from ucbvi_jax.engine.runtime.job import MAX_RUNS, checked_episodes, checked_tolerance
+from ucbvi_jax.engine.runtime.options import MAX_RUNS, JobOptions, checked_episodes, checked_tolerance
 from ucbvi_jax.engine.sizing.precision import PRECISIONS
 from ucbvi_jax.measures import Measure, Measures, by_name
 from ucbvi_jax.results import POINTS
@@ -129,6 +129,9 @@ class Study:
             if isinstance(entry.name, str) and (gym := re.fullmatch(r"gym:(.+):.+", entry.name)):
                 paths.append(gym[1])  # Gymnasium imports the module in an id such as my_envs:Maze-v0
         return {re.split("[.:]", path)[0] for path in paths}
+
+    def job_options(self, device: str, measures: dict[str, Measure]) -> JobOptions:
+        return JobOptions(self.leap, self.record, measures, device=device, precision=self.precision)
 
     def entries(self, section: str) -> list[Entry]:
         tables = getattr(self, section)

@@ -6,7 +6,7 @@ import os
 
 from ucbvi_jax.engine.runtime import hardware
 from ucbvi_jax.studies import checkpoints, reuse
-from ucbvi_jax.studies.batches import batches, shard_of
+from ucbvi_jax.studies.bundles import bundles, shard_of
 from ucbvi_jax.studies.cells import Status, StudyCell, mdp_notes
 from ucbvi_jax.studies.dispatch import Runner
 from ucbvi_jax.studies.imports import code_of
@@ -61,13 +61,13 @@ def preview(
     with code_of(study):
         works = shard_of(plan(study, _seed_stride(Store(folder)) if folder else MAX_MDPS), shard)
         _warn(mdp_notes([work.cell for work in works]))
-        waiting = list(batches(works, hardware.find_devices(hardware.device_for(device, study.leap))[0].platform))
-        for batch in waiting:
+        waiting = list(bundles(works, hardware.find_devices(hardware.device_for(device, study.leap))[0].platform))
+        for bundle in waiting:
             try:
-                needs |= dict.fromkeys(batch.keys, batch.job(study, device).bytes)
+                needs |= dict.fromkeys(bundle.keys, bundle.job(study, device).bytes)
             except Exception as error:  # a user's agent can raise anything
-                needs |= dict.fromkeys(batch.keys, cause(error))
-                waiting += batch.apart()
+                needs |= dict.fromkeys(bundle.keys, cause(error))
+                waiting += bundle.apart()
     return [(work.cell, needs[work.cell.key]) for work in works]
 
 

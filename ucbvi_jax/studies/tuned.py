@@ -20,22 +20,13 @@ Simulate = Callable[[Job, Sequence[StudyCell]], tuple[np.ndarray, np.ndarray]]
 def search(work: Work, mdps: Sequence[MDP], study: Study, device: str, simulate: Simulate) -> Choice:
     """Tune as `tune` does. After an interruption the same steps are taken again, and find their runs in checkpoints."""
     assert work.effort
-    episodes = work.cell.episodes
+    # Tuning does not use the measures, but they are part of the program by which the cell is known.
+    episodes, options = work.cell.episodes, study.job_options(device, work.measures)
 
     def trial(scales: Sequence[float], runs: range) -> np.ndarray:
         agents = [work.agent.with_scale(scale) for scale in scales]
-        job = Job(
-            [Cell(mdp, agent, place) for agent in agents for place, mdp in enumerate(mdps)],
-            episodes,
-            len(runs),
-            tuning_seed(study.seed),
-            first_run=runs.start,
-            record=[episodes],
-            device=device,
-            precision=study.precision,
-            leap=study.leap,
-            measures=work.measures,  # unused here, but part of the program by which the cell is known
-        )
+        cells = [Cell(mdp, agent, place) for agent in agents for place, mdp in enumerate(mdps)]
+        job = Job(cells, episodes, len(runs), tuning_seed(study.seed), options, first_run=runs.start, record=[episodes])
         regret, _ = simulate(job, [_part(work.cell, f"{TRIAL}{scale}") for scale in scales])
         return regret.reshape(len(scales), len(mdps), len(runs))
 

@@ -5,8 +5,9 @@ import numpy as np
 
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.engine import watch
-from ucbvi_jax.engine.kernel.config import Shape, choose_storage
-from ucbvi_jax.engine.kernel.stand_in import first_episode
+from ucbvi_jax.engine.kernel.config import Shape
+from ucbvi_jax.engine.kernel.tracing import first_episode
+from ucbvi_jax.engine.sizing.storage import choose_storage
 from ucbvi_jax.mdp import MDP
 
 EPISODES, RUNS = 60, 64
@@ -46,8 +47,8 @@ def check_agent(agent: Agent) -> None:
 
 
 def _has_pooled_table(agent: Agent, mdp: MDP) -> bool:
-    blueprint = choose_storage(Shape.of(mdp), agent, EPISODES, "cpu", None)
-    tables = jax.tree.leaves(first_episode(blueprint, agent, lambda agent, task: agent.init(task)))
+    config = choose_storage(Shape.of(mdp), agent, EPISODES, "cpu", None)
+    tables = jax.tree.leaves(first_episode(config, agent, lambda agent, task: agent.init(task)))
     return any(table.ndim >= 3 and table.shape[0] == 1 and table.shape[-2] == mdp.states for table in tables)
 
 

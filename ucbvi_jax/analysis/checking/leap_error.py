@@ -9,7 +9,7 @@ from ucbvi_jax.agents import Agent
 from ucbvi_jax.analysis.intervals import Interval, independent_units, mean_interval
 from ucbvi_jax.arguments import describes_arguments
 from ucbvi_jax.engine.runtime.capacity import affordable_episodes
-from ucbvi_jax.engine.runtime.job import TOLERANCE, checked_tolerance
+from ucbvi_jax.engine.runtime.options import TOLERANCE, checked_tolerance
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.results import Result
 from ucbvi_jax.simulation import as_list, simulate

@@ -11,8 +11,8 @@ import numpy as np
 from ucbvi_jax import checks
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.analysis.intervals import mean_interval
-from ucbvi_jax.engine.runtime.job import MAX_RUNS, checked_seed
-from ucbvi_jax.engine.sizing.solution_summary import facts_of
+from ucbvi_jax.engine.runtime.options import MAX_RUNS, checked_seed
+from ucbvi_jax.engine.sizing.solution_summary import summary_of
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.results import Result
 
@@ -92,11 +92,11 @@ def runs_on_each(mdps: int, total: int) -> int:
 
 def choose_scale(mdps: Sequence[MDP], agent: Agent, episodes: int, effort: Effort, trial: Trial) -> Choice:
     """Find the scale with the least mean final regret. Of scales that tie, take the one that explores most."""
-    search = _Search(agent, effort, trial, len(mdps))
+    search = _ScaleTrials(agent, effort, trial, len(mdps))
     while untried := search.beyond_edge():
         search.add_runs(untried)
     if effort.runs is None:
-        worst = episodes * float(np.mean([facts_of(mdp).uniform_regret for mdp in mdps]))
+        worst = episodes * float(np.mean([summary_of(mdp).uniform_regret for mdp in mdps]))
         for runs, ratio in effort.rounds:
             most = runs_on_each(len(mdps), runs)
             while wanting := search.beyond_edge() or search.between(ratio) or search.finalists(most, worst):
@@ -113,7 +113,7 @@ def _enough_runs(samples: Iterable[np.ndarray]) -> int:
     return next((runs for runs in FRESH_RUNS if runs >= needed), FRESH_RUNS[-1])
 
 
-class _Search:
+class _ScaleTrials:
     """The final regrets so far, (MDPs, runs) for each scale. Run i has the same random numbers at every scale."""
 
     def __init__(self, agent: Agent, effort: Effort, trial: Trial, mdps: int) -> None:

@@ -15,7 +15,7 @@ from ucbvi_jax.agents import Agent
 from ucbvi_jax.analysis.comparing.search import Choice, Effort, choose_scale, tuning_seed
 from ucbvi_jax.analysis.intervals import Interval, final_interval
 from ucbvi_jax.arguments import describes_arguments
-from ucbvi_jax.engine.runtime.job import checked_episodes, checked_tolerance, recorded_episodes
+from ucbvi_jax.engine.runtime.options import checked_episodes, checked_tolerance, recorded_episodes
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.results import POINTS, Group, Result, with_runs
 from ucbvi_jax.simulation import as_list, simulate_each

@@ -6,7 +6,7 @@ import numpy as np
 
 from ucbvi_jax import checks
 from ucbvi_jax.agents import UCBVI, Agent
-from ucbvi_jax.analysis.proof.findings import Audit, Step
+from ucbvi_jax.analysis.proof.findings import Audit, ProofStep
 from ucbvi_jax.analysis.proof.steps import Truth, read_episode
 from ucbvi_jax.analysis.proof.tally import ALGEBRA, RUN_STEPS, STEPS, Tally, Terms
 from ucbvi_jax.arguments import describes_arguments
@@ -59,8 +59,8 @@ def audit(
         tallies[block.numbers[0]].add(done, record)
 
     with progress_bar("auditing", job.size, progress) as advance:
-        regret, capped = job.run(advance, listener=listen)
-    (result,) = assemble(job, regret, capped, [1], mdp_axis=False)
+        played = job.run(advance, listener=listen)
+    (result,) = assemble(job, played, [1], mdp_axis=False)
     return _merged(list(tallies.values()), terms, result)
 
 
@@ -123,7 +123,7 @@ def _merged(tallies: list[Tally], terms: Terms, result: Result) -> Audit:
     steps = {}
     for i, (name, statement) in enumerate(STEPS.items()):
         left, right = (final if name in RUN_STEPS else means)[:, i].tolist()
-        steps[name] = Step(
+        steps[name] = ProofStep(
             statement,
             held=float(1 - sums["violated"][:, i].sum() / (runs * terms.episodes)),
             runs_failed=sum(int(tally.failed[i].sum()) for tally in tallies),

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ucbvi_jax.analysis.plots import Panels
 
 
-class Step(NamedTuple):
+class ProofStep(NamedTuple):
     """One inequality, left <= right, as measured."""
 
     statement: str
@@ -43,7 +43,7 @@ class Audit:
     Everything but `result` is in the proof's units, where rewards lie in [0, 1].
     """
 
-    steps: dict[str, Step]
+    steps: dict[str, ProofStep]
     curves: dict[str, np.ndarray]  # means per episode, over the runs and each stretch that ends at `result.episodes`
     identity_error: float  # the largest |bonus + model error - cap - width| / (bonus + H)
     terms: Terms
@@ -90,7 +90,7 @@ class Audit:
     def to_dict(self) -> dict[str, Any]:
         """The findings and settings, without the curves, as plain Python values."""
 
-        def plain(step: Step) -> dict[str, Any]:
+        def plain(step: ProofStep) -> dict[str, Any]:
             first = step.first_violation._asdict() if step.first_violation else None
             return {**step._asdict(), "first_violation": first, "slack": step.slack}
 

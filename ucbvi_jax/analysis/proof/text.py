@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from ucbvi_jax.analysis.proof.findings import Audit, Step
+from ucbvi_jax.analysis.proof.findings import Audit, ProofStep
 from ucbvi_jax.analysis.proof.tally import Violation
 
 ALGEBRA = " (algebra: it cannot fail)"
@@ -40,7 +40,7 @@ def failures_as_text(audits: Mapping[float, Audit]) -> str:
     return "Runs in which each step failed at least once:\n" + pd.DataFrame(rows).to_string(index=False)
 
 
-def _row(step: Step, runs: int) -> dict[str, str]:
+def _row(step: ProofStep, runs: int) -> dict[str, str]:
     # A rare failure must not be rounded up to 100%.
     held = _why_certain(step) or f"{min(step.held, 0.9999) if step.runs_failed else 1:.2%}"
     sides = {name: f"{getattr(step, name):,.4g}" for name in ("left", "right", "slack")}
@@ -48,11 +48,11 @@ def _row(step: Step, runs: int) -> dict[str, str]:
     return {"held": held, "runs failed": f"{step.runs_failed}/{runs}", **sides, "first violation": first}
 
 
-def _failures(step: Step, runs: int) -> str:
+def _failures(step: ProofStep, runs: int) -> str:
     return _why_certain(step) or f"{step.runs_failed}/{runs}"
 
 
-def _why_certain(step: Step) -> str | None:
+def _why_certain(step: ProofStep) -> str | None:
     """The word for a step that held because it had to. One that failed all the same is a fault, and is not hidden."""
     if step.runs_failed:
         return None

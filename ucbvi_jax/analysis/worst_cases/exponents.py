@@ -14,10 +14,10 @@ from ucbvi_jax.analysis.verdict import Verdict
 from ucbvi_jax.analysis.worst_cases.families import Family, placements
 from ucbvi_jax.analysis.worst_cases.growth import Growth
 from ucbvi_jax.analysis.worst_cases.scaling import Scaling, checked_lengths
-from ucbvi_jax.analysis.worst_cases.sizes import AXES, TREE_NOTE, Sizes, spelled, varied_sizes
+from ucbvi_jax.analysis.worst_cases.sizes import AXES, TREE_NOTE, ProblemSize, spelled, varied_sizes
 from ucbvi_jax.analysis.worst_cases.worst_case import Search, WorstCase
 from ucbvi_jax.arguments import describes_arguments
-from ucbvi_jax.engine.runtime.job import MAX_STEPS, TOLERANCE
+from ucbvi_jax.engine.runtime.options import MAX_STEPS, TOLERANCE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -175,7 +175,9 @@ def require_fit(agent: Agent, leap: float | None) -> None:
 class _Survey:
     """The worst cases at any of the sizes and N, each simulated once."""
 
-    def __init__(self, search: Search, family: str, varied: dict[str, list[Sizes]], windows: list[list[int]]) -> None:
+    def __init__(
+        self, search: Search, family: str, varied: dict[str, list[ProblemSize]], windows: list[list[int]]
+    ) -> None:
         require_fit(search.agent, search.leap)
         self.search, self.varied, self.base = search, varied, varied["S"][0]
         every = dict.fromkeys(sizes for axis in varied.values() for sizes in axis)
@@ -185,13 +187,13 @@ class _Survey:
         for families in self._choices.values():  # a job that is too large is refused before any other has run
             search.job([families[0].easiest], windows[-1][-1], search.runs)
         self._placing_episodes = windows[0][0]
-        self._cases: dict[tuple[Sizes, int], WorstCase] = {}
+        self._cases: dict[tuple[ProblemSize, int], WorstCase] = {}
 
-    def hardest(self, sizes: Sizes) -> Family:
+    def hardest(self, sizes: ProblemSize) -> Family:
         self._choices[sizes] = [self.search.hardest(self._choices[sizes], self._placing_episodes)]
         return self._choices[sizes][0]
 
-    def worst_case(self, sizes: Sizes, episodes: int) -> WorstCase:
+    def worst_case(self, sizes: ProblemSize, episodes: int) -> WorstCase:
         if (sizes, episodes) not in self._cases:
             self._cases[sizes, episodes] = self.search.worst_case(self.hardest(sizes), episodes)
         return self._cases[sizes, episodes]

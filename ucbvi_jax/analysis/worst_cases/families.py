@@ -9,8 +9,8 @@ import numpy as np
 
 from ucbvi_jax import checks, specs
 from ucbvi_jax.analysis.bounds import worst_policy_regret
-from ucbvi_jax.engine.runtime.job import checked_episodes
-from ucbvi_jax.engine.sizing.solution_summary import facts_of
+from ucbvi_jax.engine.runtime.options import checked_episodes
+from ucbvi_jax.engine.sizing.solution_summary import summary_of
 from ucbvi_jax.envs import hard
 from ucbvi_jax.mdp import MDP
 
@@ -50,7 +50,7 @@ def placements(family: Any, gaps: Sequence[float] | None, episodes: int, leap: f
 
 
 def with_regret(mdp: MDP) -> MDP:
-    if facts_of(mdp).uniform_regret == 0:
+    if summary_of(mdp).uniform_regret == 0:
         raise ValueError(f"every policy is optimal on {mdp.name}, so there is no regret to measure")
     return mdp
 

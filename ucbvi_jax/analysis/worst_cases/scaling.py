@@ -18,7 +18,7 @@ from ucbvi_jax.analysis.verdict import LEAST_RANGE, Finding, Verdict, is_wide_en
 from ucbvi_jax.analysis.worst_cases.families import Family, placements, with_regret
 from ucbvi_jax.analysis.worst_cases.worst_case import Search, WorstCase, fit_cases, regret_interval
 from ucbvi_jax.arguments import describes_arguments
-from ucbvi_jax.engine.runtime.job import checked_episodes
+from ucbvi_jax.engine.runtime.options import checked_episodes
 from ucbvi_jax.mdp import MDP
 from ucbvi_jax.results import LEAPT
 

@@ -17,23 +17,23 @@ OUTSIDE_TREE = 3  # states: waiting, good and bad
 TREE_NOTE = "On the hard tree only leaves hide the gap, and they grow faster than S, which overstates its exponent."
 
 
-class Sizes(NamedTuple):
+class ProblemSize(NamedTuple):
     states: int
     actions: int
     horizon: int
 
 
-def varied_sizes(family: str, given: dict[str, Sequence[int] | None]) -> dict[str, list[Sizes]]:
+def varied_sizes(family: str, given: dict[str, Sequence[int] | None]) -> dict[str, list[ProblemSize]]:
     """For S, A and H, the sizes that vary it alone. The other two stay at their smallest values."""
     checks.one_of("family", family, DEFAULTS)
     chosen = DEFAULTS[family] | {axis: listed for axis, listed in given.items() if listed is not None}
     values = {axis: _ordered(AXES[axis], listed) for axis, listed in chosen.items()}
     values.setdefault("S", [_tree_states(depth, values["A"][0]) for depth in TREE_DEPTHS])
-    base = Sizes(*(values[axis][0] for axis in AXES))
+    base = ProblemSize(*(values[axis][0] for axis in AXES))
     return {axis: [base._replace(**{name: value}) for value in values[axis]] for axis, name in AXES.items()}
 
 
-def spelled(family: str, sizes: Sizes) -> str:
+def spelled(family: str, sizes: ProblemSize) -> str:
     """The family of these sizes, as `check_scaling` takes it."""
     S, A, H = sizes
     if family == "coins":

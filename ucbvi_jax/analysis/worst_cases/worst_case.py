@@ -16,9 +16,9 @@ from ucbvi_jax.analysis.power_law import PowerLaw, fit_power_law
 from ucbvi_jax.analysis.worst_cases.families import Family
 from ucbvi_jax.engine import Cell, Job
 from ucbvi_jax.engine.runtime.capacity import cells_at_once
-from ucbvi_jax.engine.runtime.job import checked_tolerance
+from ucbvi_jax.engine.runtime.options import JobOptions, checked_tolerance
 from ucbvi_jax.engine.runtime.progress import progress_bar
-from ucbvi_jax.engine.sizing.solution_summary import facts_of
+from ucbvi_jax.engine.sizing.solution_summary import summary_of
 from ucbvi_jax.mdp import MDP
 
 MEASURING_PER_SEARCHING_RUN = 4
@@ -98,23 +98,15 @@ class Search:
         return case._replace(gap=gap, gaps=gaps, profile=profile, complete=complete, shortfall=shortfall)
 
     def measure(self, mdp: MDP, episodes: int, easiest: MDP) -> WorstCase:
-        blind = episodes * facts_of(easiest).uniform_regret
+        blind = episodes * summary_of(easiest).uniform_regret
         (regret,), capped = self._run([mdp], episodes, self.runs, first_run=0)
         return WorstCase(episodes, np.nan, regret, capped, np.empty(0), np.empty(0), True, regret.mean() / blind)
 
     def job(self, mdps: Sequence[MDP], episodes: int, runs: int, first_run: int = 0) -> Job:
         # All cells have the same place, so gaps are compared on the same random numbers.
-        return Job(
-            [Cell(mdp, self.agent) for mdp in mdps],
-            episodes,
-            runs,
-            self.seed,
-            first_run=first_run,
-            record=[episodes],
-            leap=self.leap,
-            device=self.device,
-            precision=self.precision,
-        )
+        cells = [Cell(mdp, self.agent) for mdp in mdps]
+        options = JobOptions(self.leap, [episodes], first_run=first_run, device=self.device, precision=self.precision)
+        return Job(cells, episodes, runs, self.seed, options)
 
     def _scan(self, family: Family, episodes: int) -> Trials:
         """Go down the grid, until a gap on which no policy could lose as much as was already seen."""

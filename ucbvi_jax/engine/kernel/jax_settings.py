@@ -1,8 +1,6 @@
 """The state of JAX that the engine counts on, whatever the user's own code has set or done."""
 
 import contextlib
-import functools
-import os
 from collections.abc import Iterator
 
 import jax
@@ -22,15 +20,3 @@ def engine_settings(precision: str) -> Iterator[None]:
         jax.disable_jit(False),
     ):
         yield
-
-
-def refuse_forked_process() -> None:
-    """A fork does not copy JAX's threads, so the child would wait for them for ever."""
-    if _first_process() != os.getpid():
-        raise RuntimeError(
-            "this process was forked after a simulation, and JAX cannot run in it: start workers with "
-            'multiprocessing.get_context("spawn"). One call to simulate already uses every core'
-        )
-
-
-_first_process = functools.cache(os.getpid)

@@ -13,12 +13,12 @@ from ucbvi_jax.agents import Agent
 from ucbvi_jax.batched.episode import Episode
 from ucbvi_jax.batched.policies import Policy
 from ucbvi_jax.batched.task import Task
-from ucbvi_jax.engine.kernel.config import Blueprint
-from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel.config import KernelConfig
+from ucbvi_jax.engine.kernel.device_mdp import DeviceMDP
 from ucbvi_jax.measures import Measure, Moment, Reading, Stretch, Switches, Total, Visits
 
 
-class Notebook(NamedTuple):
+class MeasureState(NamedTuple):
     """What a block keeps for its measures. Whatever none of them needs is None."""
 
     policy: Policy | None  # the latest, to see switches
@@ -49,12 +49,12 @@ class Measuring(NamedTuple):
     def needs(self, kind: type) -> bool:
         return any(isinstance(measure, kind) for measure in self.measures)
 
-    def blank(self, moment: Callable[[Any], Moment], task: Task) -> Notebook:
+    def blank(self, moment: Callable[[Any], Moment], task: Task) -> MeasureState:
         """Before the first episode. `moment(visits)` is traced for its shapes alone."""
         visits = task.pair_table(0, float if task.count_type == "float64" else int) if self.needs(Visits) else None
         policy, readings = jax.eval_shape(lambda: (moment(visits).plan.policy, self.read(moment(visits))))
         zeros = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), policy) if self.needs(Switches) else None
-        return Notebook(
+        return MeasureState(
             zeros, visits, jnp.int32(0), [jnp.zeros((len(self.points), *x.shape), x.dtype) for x in readings]
         )
 
@@ -66,15 +66,15 @@ class Measuring(NamedTuple):
 
 
 def moment_of(
-    blueprint: Blueprint, world: World, agent: Agent, memory: Any, task: Task, episode: Episode | None, visits: Any
+    config: KernelConfig, mdp: DeviceMDP, agent: Agent, memory: Any, task: Task, episode: Episode | None, visits: Any
 ) -> Moment:
     """It plans afresh, so that episodes which are not recorded need not keep their Q."""
 
     def regret_of(policy: Policy) -> Array:
-        batch = jax.tree.map(lambda x: jnp.broadcast_to(x, (blueprint.batch, *x.shape)), policy)
-        return world.regret(blueprint, batch)[0]  # a whole batch, since matrix products round by their size
+        batch = jax.tree.map(lambda x: jnp.broadcast_to(x, (config.batch, *x.shape)), policy)
+        return mdp.regret(config, batch)[0]  # a whole batch, since matrix products round by their size
 
-    return Moment(agent, memory, task, agent.plan(memory, task), episode, world.start, regret_of, visits)
+    return Moment(agent, memory, task, agent.plan(memory, task), episode, mdp.start, regret_of, visits)
 
 
 def switched(previous: Policy, policies: Policy) -> Array:

@@ -22,21 +22,21 @@ class BlockRun:
         self, block: Block, inputs: Inputs, observer: Observer | None, points: np.ndarray, job: object
     ) -> None:
         self.block, self.inputs, self.observer, self.points, self.job = block, inputs, observer, points, job
-        lanes = block.blueprint.lanes
+        columns = block.config.block_size
         self.done = 0
-        self.totals = np.zeros((1 + len(inputs.measuring.totals if inputs.measuring else []), lanes))  # regret first
+        self.totals = np.zeros((1 + len(inputs.measuring.totals if inputs.measuring else []), columns))  # regret first
         self.curves = np.zeros((len(points), *self.totals.shape))
-        self.readings: list[np.ndarray] = []  # (lanes, T, ...) each, once the block has finished
-        self.capped = np.zeros(lanes, bool)
+        self.readings: list[np.ndarray] = []  # (columns, T, ...) each, once the block has finished
+        self.capped = np.zeros(columns, bool)
 
     def advance(self, saver: Saver | None, listener: Listener | None, spare: list[Any]) -> Iterator[int]:
         """Run to the end, yielding how many episodes each step finished. `spare` passes buffers from block to block."""
-        blueprint, episodes = self.block.blueprint, int(self.points[-1])
+        config, episodes = self.block.config, int(self.points[-1])
         saved = saver.load(self.block) if saver else None
         if saved and saved["done"][0] == episodes:
             yield self._resume(saved)
             return
-        program, inputs = program_for(blueprint, self.observer, self.inputs, self.job), jax.tree.leaves(self.inputs)
+        program, inputs = program_for(config, self.observer, self.inputs, self.job), jax.tree.leaves(self.inputs)
         state = None
         if saver and saved:
             spare.clear()
@@ -60,11 +60,11 @@ class BlockRun:
         self, program: Program, state: Any, inputs: list[Any], saver: Saver | None, listener: Listener | None
     ) -> Generator[int, None, Any]:
         """Call the device until the last episode, and return the last state."""
-        blueprint, episodes = self.block.blueprint, int(self.points[-1])
-        stride, last_save, previous = blueprint.batch * blueprint.batches, time.monotonic(), None
+        config, episodes = self.block.config, int(self.points[-1])
+        stride, last_save, previous = config.batch * config.batches, time.monotonic(), None
         for first in range(self.done, episodes, stride):
             count = min(stride, episodes - first)
-            batches = math.ceil(count / blueprint.batch)
+            batches = math.ceil(count / config.batch)
             state, record = program.advance(state, inputs, np.int32(first), np.int32(batches))
             # The host adds up one call while the device works on the next.
             if previous:
@@ -102,7 +102,7 @@ class BlockRun:
         )
 
     def _recorded(self) -> dict[str, np.ndarray]:
-        """What the host knows of each lane, with the lanes on the first axis."""
+        """What the host knows of each column, with the columns on the first axis."""
         readings = {f"reading{place}": table for place, table in enumerate(self.readings)}
         sums = {"totals": self.totals.T, "curves": self.curves.T}
         return {"done": np.full(len(self.capped), self.done), "capped": self.capped, **sums, **readings}

@@ -1,8 +1,6 @@
 """Cutting a job into blocks of runs that one program advances together."""
 
 import collections
-import dataclasses
-import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -12,16 +10,15 @@ import numpy as np
 from ucbvi_jax import ulimits
 from ucbvi_jax.agents import Agent
 from ucbvi_jax.checks import readable_bytes
-from ucbvi_jax.engine.kernel.config import Blueprint, Shape, choose_blocks, choose_storage
-from ucbvi_jax.engine.kernel.stand_in import refuse_swapped_axes
+from ucbvi_jax.engine.kernel.config import KernelConfig, Shape
+from ucbvi_jax.engine.kernel.measuring import Measuring
+from ucbvi_jax.engine.kernel.tracing import refuse_swapped_axes
 from ucbvi_jax.engine.runtime import hardware
-from ucbvi_jax.engine.sizing import block_size, memory, precision
+from ucbvi_jax.engine.runtime.options import JobOptions
+from ucbvi_jax.engine.sizing import memory, precision, tuned
+from ucbvi_jax.engine.sizing.block_size import Demand, choose_blocks
+from ucbvi_jax.engine.sizing.storage import choose_storage
 from ucbvi_jax.mdp import MDP
-
-GPU_LANES = 2**18  # more runs at once than this add nothing
-GPU_FEW_WORK = 2**28  # multiply-adds in an episode of an MDP's runs, below which it would leave a GPU idle
-WARP = 32  # threads that a GPU runs in step
-GPU_SHARE = 0.8  # of its free memory
 
 
 class Cell(NamedTuple):
@@ -33,42 +30,38 @@ class Cell(NamedTuple):
 
 
 class Block(NamedTuple):
-    blueprint: Blueprint
-    cells: np.ndarray  # for each lane, an index into the job's cells
-    numbers: np.ndarray  # for each lane, the run's number
-    used: int  # lanes past these are padding
+    """Runs that advance together. Each has a column: its place along the last axis of every table."""
+
+    config: KernelConfig
+    cells: np.ndarray  # for each column, an index into the job's cells
+    numbers: np.ndarray  # for each column, the run's number
+    used: int  # columns past these are padding
     bytes: int
 
     def split(self, labels: np.ndarray) -> list["Block"]:
         """A block of the same width for each value in `labels`, which has one for each run."""
         parts = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-        return [_padded(self.blueprint, self.cells[part], self.numbers[part], self.bytes) for part in parts]
+        return [_padded(self.config, self.cells[part], self.numbers[part], self.bytes) for part in parts]
 
 
-class Request(NamedTuple):
-    """What of a job's settings bears on its blocks."""
+def cut(
+    cells: Sequence[Cell], runs: range, devices: Sequence[Any], options: JobOptions, demand: Demand, measured: int
+) -> list[Block]:
+    """Blocks that cover every run of every cell. Cells that can share a program share blocks.
 
-    episodes: int
-    layout: str | None
-    precision: str
-    observed: bool
-    leaping: bool
-    measured_entries: int  # of each run, over all recorded episodes
-    runs_per_core: float | None  # on a CPU; None keeps blocks at their widest
-
-
-def cut(cells: Sequence[Cell], runs: range, devices: Sequence[Any], request: Request) -> list[Block]:
-    """Blocks that cover every run of every cell. Cells that can share a program share blocks."""
-    blocks, episodes, asked = [], request.episodes, (request.precision, request.leaping)
+    `measured` is how many numbers the measures keep for each run.
+    """
+    blocks, episodes, asked = [], demand.episodes, (options.precision, bool(options.leap))
 
     def fitted(shape: Shape, members: list[int], chosen: str) -> list[Block]:
         agent, groups = cells[members[0]].agent, _grouped(members, lambda index: cells[index].mdp)
-        runs_per_mdp = [len(group) * len(runs) for group in groups.values()]
-        storage = choose_storage(shape, agent, episodes, devices[0].platform, request.layout, chosen, request.leaping)
-        storage = dataclasses.replace(storage, mixed=_mixed(storage, agent, runs_per_mdp, request))
-        blueprint, size = _fit(storage, agent, runs_per_mdp, devices, request)
-        refuse_swapped_axes(blueprint, agent)
-        return _filled(blueprint, size, list(groups.values()), runs)
+        own = demand._replace(runs_per_mdp=[len(group) * len(runs) for group in groups.values()])
+        if not agent.built_in or agent.rounds_by_block_size:
+            own = own._replace(runs_per_core=None)
+        storage = choose_storage(shape, agent, episodes, devices[0].platform, options.layout, chosen, asked[1])
+        config, size = _fit(storage, agent, own, measured, devices)
+        refuse_swapped_axes(config, agent)
+        return _filled(config, size, list(groups.values()), runs)
 
     for shape, family in _families(cells):
         # Choosing a precision solves the MDPs, so first refuse a job that is too large in any case.
@@ -80,6 +73,15 @@ def cut(cells: Sequence[Cell], runs: range, devices: Sequence[Any], request: Req
         for name, members in chosen.items():
             blocks += at_least if (name, members) == (least, family) else fitted(shape, members, name)
     return blocks
+
+
+def measured_entries(cells: Sequence[Cell], measuring: Measuring | None, leaping: bool) -> int:
+    """The most numbers that the measures keep for one run of any cell. Raises if one cannot be taken."""
+    most = 0
+    for shape, (first, *_) in _families(cells) if measuring else []:
+        config = choose_storage(shape, cells[first].agent, 1, "cpu", None, "float64", leaping)
+        most = max(most, memory.measured_entries(config, cells[first].agent, measuring))
+    return most
 
 
 def _families(cells: Sequence[Cell]) -> list[tuple[Shape, list[int]]]:
@@ -103,70 +105,41 @@ def _grouped(indices: Iterable[int], key: Callable[[int], Any]) -> dict[Any, lis
     return groups
 
 
-def _filled(blueprint: Blueprint, size: int, by_mdp: list[list[int]], runs: range) -> list[Block]:
+def _filled(config: KernelConfig, size: int, by_mdp: list[list[int]], runs: range) -> list[Block]:
     """Deal the runs of these cells into blocks."""
     blocks = []
-    for group in [np.concatenate(by_mdp)] if blueprint.mixed else by_mdp:
+    for group in [np.concatenate(by_mdp)] if config.mixed else by_mdp:
         owners, numbers = np.repeat(group, len(runs)), np.tile(np.arange(runs.start, runs.stop), len(group))
-        for first in range(0, len(owners), blueprint.lanes):
-            own = slice(first, first + blueprint.lanes)
-            blocks.append(_padded(blueprint, owners[own], numbers[own], size))
+        for first in range(0, len(owners), config.block_size):
+            own = slice(first, first + config.block_size)
+            blocks.append(_padded(config, owners[own], numbers[own], size))
     return blocks
 
 
-def _padded(blueprint: Blueprint, cells: np.ndarray, numbers: np.ndarray, size: int) -> Block:
-    lanes = padding(len(cells), blueprint.lanes)
-    return Block(blueprint, cells[lanes], numbers[lanes], len(cells), size)
+def _padded(config: KernelConfig, cells: np.ndarray, numbers: np.ndarray, size: int) -> Block:
+    columns = padding(len(cells), config.block_size)
+    return Block(config, cells[columns], numbers[columns], len(cells), size)
 
 
-def padding(used: int, lanes: int) -> np.ndarray:
-    """The run that each lane holds. Spare lanes repeat the last."""
-    return np.minimum(np.arange(lanes), used - 1)
-
-
-def _mixed(storage: Blueprint, agent: Agent, runs_per_mdp: list[int], request: Request) -> bool:
-    """Whether these MDPs share blocks."""
-    if len(runs_per_mdp) == 1:
-        return False
-    if storage.platform != "cpu":
-        return max(runs_per_mdp) <= GPU_FEW_WORK // storage.work
-    narrow = request.runs_per_core is not None and block_size.may_narrow(storage, agent, request.episodes)
-    return block_size.share_blocks(storage, max(runs_per_mdp), narrow)
+def padding(used: int, columns: int) -> np.ndarray:
+    """The run that each column holds. Spare columns repeat the last."""
+    return np.minimum(np.arange(columns), used - 1)
 
 
 def _fit(
-    storage: Blueprint, agent: Agent, runs_per_mdp: list[int], devices: Sequence[Any], request: Request
-) -> tuple[Blueprint, int]:
-    """The block shape, and the bytes a block takes. Raises if even one block cannot fit."""
-    on_cpu, mixed, free = storage.platform == "cpu", storage.mixed, min(map(hardware.free_bytes, devices))
+    storage: KernelConfig, agent: Agent, demand: Demand, measured: int, devices: Sequence[Any]
+) -> tuple[KernelConfig, int]:
+    """The configuration of the blocks, and the bytes that each takes. Raises if even one cannot fit."""
+    free = min(map(hardware.free_bytes, devices))
 
-    def sized(lanes: int) -> tuple[Blueprint, int, int]:
-        """The blueprint, its bytes on the device, and the host's bytes while it builds the MDPs' tables in float64."""
-        blueprint = choose_blocks(storage, request.episodes, lanes, request.observed)
-        worlds = (lanes if mixed else 1) * memory.world_bytes(blueprint)
-        shared = 3 * worlds if on_cpu else worlds + memory.GPU_WORKSPACE
-        measured = 3 * 8 * request.measured_entries  # on the device, copied to the host, and in the user's units
-        return blueprint, lanes * (memory.run_bytes(blueprint, agent, free) + measured) + shared, 3 * worlds
+    def share_of_memory(config: KernelConfig) -> float:
+        on_host = memory.host_bytes(config) / hardware.free_host_bytes() if config.mixed else 0
+        return max(memory.block_bytes(config, agent, measured, free) / (tuned.GPU_SHARE * free), on_host)
 
-    total = sum(runs_per_mdp) if mixed else max(runs_per_mdp)
-    if on_cpu:
-        lanes = block_size.widest(storage)
-        if request.runs_per_core and block_size.may_narrow(storage, agent, request.episodes):
-            lanes = block_size.fastest(storage, total, cores=total / request.runs_per_core)
-        blueprint, size, _ = sized(lanes)
-    else:
-        free_on_host = hardware.free_host_bytes()
-        count = len(devices) * math.ceil(total / (GPU_LANES * len(devices)))
-        while True:
-            lanes = math.ceil(total / count)
-            blueprint, size, on_host = sized(lanes if lanes < WARP else math.ceil(lanes / WARP) * WARP)
-            excess = max(size / (GPU_SHARE * free), on_host / free_on_host if mixed else 0)
-            if excess <= 1 or lanes == 1:
-                break
-            count = max(count + 1, int(count * excess))
-    if size > free:
+    config = choose_blocks(storage, demand, share_of_memory)
+    if (size := memory.block_bytes(config, agent, measured, free)) > free:
         raise ValueError(
-            f"this job needs {readable_bytes(size)} for a block of {blueprint.lanes} runs, "
+            f"this job needs {readable_bytes(size)} for a block of {config.block_size} runs, "
             f"and {readable_bytes(free)} are free on the {storage.platform.upper()}{ulimits.note()}"
         )
-    return blueprint, size
+    return config, size

@@ -1,6 +1,7 @@
 """Devices, cores and memory."""
 
 import contextlib
+import functools
 import math
 import os
 from collections.abc import Iterator
@@ -130,3 +131,15 @@ def _groups(controller: str) -> Iterator[tuple[Path, _GroupFiles]]:
             own = Path(path.lstrip("/"))
             for group in (own, *own.parents):
                 yield GROUPS / controllers / group, _VERSION_1 if controllers else _VERSION_2
+
+
+def refuse_forked_process() -> None:
+    """A fork does not copy JAX's threads, so the child would wait for them for ever."""
+    if _first_process() != os.getpid():
+        raise RuntimeError(
+            "this process was forked after a simulation, and JAX cannot run in it: start workers with "
+            'multiprocessing.get_context("spawn"). One call to simulate already uses every core'
+        )
+
+
+_first_process = functools.cache(os.getpid)

@@ -1,9 +1,10 @@
 """A job: checking it, and running its blocks on all cores or devices."""
 
 import concurrent.futures
+import dataclasses
 import itertools
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -11,33 +12,38 @@ import numpy as np
 
 from ucbvi_jax import checks, ulimits
 from ucbvi_jax.agents import Agent
-from ucbvi_jax.engine.kernel.config import Blueprint
-from ucbvi_jax.engine.kernel.device_mdp import World
-from ucbvi_jax.engine.kernel.jax_settings import engine_settings, refuse_forked_process
+from ucbvi_jax.engine.kernel import mdp_tables
+from ucbvi_jax.engine.kernel.config import KernelConfig
+from ucbvi_jax.engine.kernel.device_mdp import DeviceMDP
+from ucbvi_jax.engine.kernel.jax_settings import engine_settings
 from ucbvi_jax.engine.kernel.loop import Inputs, Observer, Streams
 from ucbvi_jax.engine.kernel.measuring import Measuring
 from ucbvi_jax.engine.runtime import hardware
 from ucbvi_jax.engine.runtime.advancing import BlockRun, Listener
-from ucbvi_jax.engine.runtime.blocks import Block, Cell, Request, cut
-from ucbvi_jax.engine.runtime.gathering import Gathered
+from ucbvi_jax.engine.runtime.blocks import Block, Cell, cut, measured_entries
+from ucbvi_jax.engine.runtime.gathering import Gathered, Played
 from ucbvi_jax.engine.runtime.leaping import LeapRun
+from ucbvi_jax.engine.runtime.options import (
+    MAX_RUNS,
+    JobOptions,
+    checked_episodes,
+    checked_seed,
+    checked_tolerance,
+    recorded_episodes,
+    require_leaps,
+)
 from ucbvi_jax.engine.runtime.saving import Checkpoints, Saver
-from ucbvi_jax.engine.sizing import block_size, memory
+from ucbvi_jax.engine.sizing import block_size
+from ucbvi_jax.engine.sizing.block_size import Demand
 from ucbvi_jax.engine.sizing.precision import PRECISIONS, require_values
 from ucbvi_jax.mdp import MDP
-from ucbvi_jax.measures import Measure, by_name
-from ucbvi_jax.results import POINTS
-
-MAX_EPISODES = 2 * 10**9
-MAX_STEPS = 10**15  # N x H, when leaping; float64 counts whole numbers up to 9e15
-TOLERANCE, MAX_TOLERANCE = 0.01, 0.1  # of leaps: the usual one, and the largest
-MAX_RUNS = 10**8
+from ucbvi_jax.measures import by_name
 
 
 class Job:
     """Some runs of some cells. Making one checks the settings and the memory, and allocates nothing large.
 
-    `cores` is how many its blocks should keep busy, if other jobs run beside it.
+    Further keywords change the `options`. `cores` is how many its blocks should keep busy, if other jobs run beside it.
     """
 
     def __init__(
@@ -46,54 +52,46 @@ class Job:
         episodes: int,
         runs: int,
         seed: int = 0,
+        options: JobOptions | None = None,
         *,
-        first_run: int = 0,
-        record: int | Sequence[int] = POINTS,
-        device: str = "auto",
-        precision: str = "auto",
-        leap: float | None = None,
-        measures: Any = (),
-        layout: str | None = None,
         observer: Observer | None = None,
         context: Any = None,
         cores: int | None = None,
+        **changes: Any,
     ) -> None:
-        refuse_forked_process()
-        checks.one_of("precision", precision, PRECISIONS)
+        hardware.refuse_forked_process()
+        options = dataclasses.replace(options or JobOptions(), **changes)
+        checks.one_of("precision", options.precision, PRECISIONS)
         for mdp, agent, _ in cells:
             if not isinstance(mdp, MDP):
-                raise ValueError(f"expected an MDP, not {type(mdp).__name__}: see MDP.from_arrays")
+                way = "ucbvi_jax.pure.run takes Tables" if hasattr(mdp, "P") else "see MDP.from_arrays"
+                raise ValueError(f"expected an MDP, not {type(mdp).__name__}: {way}")
             if not isinstance(agent, Agent):
                 raise ValueError(f"expected an agent such as UCBVI(), not {agent!r}")
+            checks.refuse_traced("the agent", agent)
         self.cells, self.observer, self.context = cells, observer, context
-        self.leap = checked_tolerance(leap)
+        self.leap, self.seed = checked_tolerance(options.leap), checked_seed(seed)
         self.episodes = checked_episodes(episodes, self.leap, max((mdp.horizon for mdp, _, _ in cells), default=1))
-        self.seed = checked_seed(seed)
-        first_run = checks.whole_number("first_run", first_run, least=0, most=MAX_RUNS)
+        first_run = checks.whole_number("first_run", options.first_run, least=0, most=MAX_RUNS)
         self.runs = range(first_run, first_run + checks.whole_number("runs", runs, most=MAX_RUNS))
-        self.points = recorded_episodes(record, self.episodes)
-        self.measures = by_name(measures)
+        self.points, self.measures = recorded_episodes(options.record, self.episodes), by_name(options.measures)
         if self.leap:
             require_leaps([agent for _, agent, _ in cells], self.measures.values())
-        self.devices = hardware.find_devices(hardware.device_for(device, self.leap))
-        per_point = memory.measured_entries(cells, tuple(self.measures.values()), bool(self.leap))
-        self.result_bytes = 8 * len(cells) * len(self.runs) * (len(self.points) * (1 + per_point) + 4)
-        self.measured: list[dict[str, np.ndarray]] = []  # for each cell, once the job has run
+        self.devices = hardware.find_devices(hardware.device_for(options.device, self.leap))
+        measured = measured_entries(cells, self.measuring, bool(self.leap))
+        self.result_bytes = 8 * len(cells) * len(self.runs) * (len(self.points) + measured + 4)
         if 2 * self.result_bytes > (free := hardware.free_host_bytes()):
             needed, free_size = checks.readable_bytes(2 * self.result_bytes), checks.readable_bytes(free)
             raise ValueError(
                 f"the results need {needed}, and {free_size} are free{ulimits.note()}: "
                 "use fewer runs, recorded points or measures"
             )
-        # Users' observers and measures may sum an axis, which rounds by the width of the block.
-        may_narrow = observer is None and all(measure.built_in for measure in self.measures.values())
-        runs_per_core = len(cells) * len(self.runs) / (cores or hardware.cores()) if may_narrow else None
-        entries = len(self.points) * per_point
-        request = Request(
-            self.episodes, layout, precision, observer is not None, bool(self.leap), entries, runs_per_core
-        )
-        self.blocks = cut(cells, self.runs, self.devices, request)
-        self.precisions = {int(i): block.blueprint.precision for block in self.blocks for i in np.unique(block.cells)}
+        # Users' observers and measures may sum an axis, which rounds by the size of the block.
+        any_size = observer is None and all(measure.built_in for measure in self.measures.values())
+        runs_per_core = len(cells) * len(self.runs) / (cores or hardware.cores()) if any_size else None
+        demand = Demand(self.episodes, [], runs_per_core, len(self.devices), observed=observer is not None)
+        self.blocks = cut(cells, self.runs, self.devices, options, demand, measured)
+        self.precisions = {int(i): block.config.precision for block in self.blocks for i in np.unique(block.cells)}
         for name in (name for name, measure in self.measures.items() if measure.reads_values):
             for index, chosen in self.precisions.items():
                 require_values(cells[index].mdp, chosen, name)
@@ -122,8 +120,8 @@ class Job:
         progress: Callable[[int], None] = lambda episodes: None,
         checkpoints: Checkpoints | None = None,
         listener: Listener | None = None,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Cumulative regret (cells, runs, points) in the user's units, and which runs (cells, runs) stayed at the cap.
+    ) -> Played:
+        """Play all the runs. What it returns unpacks as `regret, capped`, and also has the `measures`.
 
         `progress` hears of newly finished episodes. `listener(block, first episode, record)` gets every episode's
         record, (episodes, ..., runs), in order within a block. Both are called from worker threads.
@@ -133,11 +131,11 @@ class Job:
             blocks = [part for block in blocks for part in block.split(checkpoints.progress(block))]
         saver = Saver(checkpoints, self.cells, self.measuring) if checkpoints else None
         stop, waiting, lock, token = threading.Event(), iter(blocks), threading.Lock(), object()
-        worlds = {device: _LatestWorld(device) for device in self.devices}
+        tables = {device: _LatestTables(device) for device in self.devices}
 
         def finish(block: Block, device: Any, spare: list[Any]) -> None:
             with lock:
-                inputs = jax.device_put(self.inputs(block, worlds[device]), device)
+                inputs = jax.device_put(self.inputs(block, tables[device]), device)
             run = (LeapRun if self.leap else BlockRun)(block, inputs, self.observer, self.points, token)
             for count in run.advance(saver, listener, spare):
                 progress(count * block.used)
@@ -152,7 +150,7 @@ class Job:
                     block = next(waiting, None)
                 if block is None:
                     return
-                with engine_settings(block.blueprint.precision):
+                with engine_settings(block.config.precision):
                     finish(block, device, spare)
 
         pool = concurrent.futures.ThreadPoolExecutor(self.workers)
@@ -166,19 +164,22 @@ class Job:
         finally:
             stop.set()
             pool.shutdown(wait=False)
-        self.measured = gathered.measures
-        return gathered.regret, gathered.capped
+        return gathered.played
 
-    def inputs(self, block: Block, world: Callable[[Sequence[MDP], Blueprint], World]) -> Inputs:
+    def inputs(self, block: Block, tables_of: Callable[[Sequence[MDP], KernelConfig], DeviceMDP]) -> Inputs:
         indices, owner = np.unique(block.cells, return_inverse=True)
         cells = [self.cells[index] for index in indices]
-        real = block.blueprint.precision
+        real = block.config.precision
         agent = jax.tree.map(lambda *x: np.stack(x, -1).astype(real)[..., owner], *(c.agent for c in cells))
-        mdps = tuple(cells[i].mdp for i in owner) if block.blueprint.mixed else (cells[0].mdp,)
+        mdps = tuple(cells[i].mdp for i in owner) if block.config.mixed else (cells[0].mdp,)
         return Inputs(
             agent,
-            world(mdps, block.blueprint),
-            Streams.of(self.seed, np.array([cell.place for cell in cells])[owner], block.numbers),
+            tables_of(mdps, block.config),
+            Streams.of(
+                np.array(divmod(self.seed, 2**32), np.uint32),
+                np.array([cell.place for cell in cells])[owner],
+                block.numbers,
+            ),
             episodes=np.int64(self.episodes),
             context=self.context,
             tolerance=self.leap and np.float64(self.leap),
@@ -186,52 +187,15 @@ class Job:
         )
 
 
-class _LatestWorld:
-    """A device's copy of `World.of`. Blocks of one MDP follow each other, so only the latest is worth keeping."""
+class _LatestTables:
+    """A device's copy of an MDP's tables. Blocks of one MDP follow each other, so only the latest is kept."""
 
     def __init__(self, device: Any) -> None:
         self._device = device
-        self._kept: dict[Any, World] = {}
+        self._kept: dict[Any, DeviceMDP] = {}
 
-    def __call__(self, mdps: Sequence[MDP], blueprint: Blueprint) -> World:
-        if (mdps, blueprint) not in self._kept:
+    def __call__(self, mdps: Sequence[MDP], config: KernelConfig) -> DeviceMDP:
+        if (mdps, config) not in self._kept:
             self._kept.clear()  # first, since two may not fit
-            self._kept[mdps, blueprint] = jax.device_put(World.of(mdps, blueprint), self._device)
-        return self._kept[mdps, blueprint]
-
-
-def checked_seed(seed: Any) -> int:
-    return checks.whole_number("seed", seed, least=0, most=2**64 - 1)
-
-
-def checked_tolerance(leap: Any) -> float | None:
-    """None stands for exact simulation."""
-    if isinstance(leap, bool):
-        raise ValueError(f"leap is a tolerance such as 0.01, or None for exact simulation, not {leap}")
-    return None if leap is None else checks.number("leap", leap, most=MAX_TOLERANCE, above=True)
-
-
-def require_leaps(agents: Iterable[Agent], measures: Iterable[Measure] = ()) -> None:
-    """Refuse those that declare that they cannot leap."""
-    reasons = [f"{type(agent).__name__} cannot leap: {agent.why_no_leaps}" for agent in agents if agent.why_no_leaps]
-    reasons += [measure.why_no_leaps for measure in measures if measure.why_no_leaps]
-    if reasons:
-        raise ValueError(f"{reasons[0]}. Simulate it without `leap`")
-
-
-def checked_episodes(episodes: Any, leap: float | None, horizon: int = 1) -> int:
-    count = checks.whole_number("episodes", episodes)
-    if leap is None and count > MAX_EPISODES:
-        raise ValueError(f"episodes must be at most {MAX_EPISODES:,} unless they are leapt: pass leap=0.01")
-    if count * horizon > MAX_STEPS:
-        raise ValueError(f"episodes must be at most {MAX_STEPS // horizon:,}, which is 10^15 steps")
-    return count
-
-
-def recorded_episodes(record: Any, episodes: int) -> np.ndarray:
-    """`record` is how many log-spaced episodes to record, or the episodes themselves."""
-    if np.ndim(record) == 0:
-        points = np.geomspace(1, episodes, checks.whole_number("record", record, least=2, most=10**7)).round()
-    else:
-        points = np.array([checks.whole_number("a recorded episode", n, most=episodes) for n in record])
-    return np.unique(np.append(points, episodes)).astype(np.int64)
+            self._kept[mdps, config] = jax.device_put(mdp_tables.on_host(mdps, config), self._device)
+        return self._kept[mdps, config]

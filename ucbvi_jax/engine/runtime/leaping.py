@@ -21,7 +21,7 @@ class LeapRun(BlockRun):
     ) -> Generator[int, None, Any]:
         episodes, last_save = int(self.points[-1]), time.monotonic()
         while True:
-            state, trail = program.advance(state, inputs, np.int32(0), np.int32(self.block.blueprint.batches))
+            state, trail = program.advance(state, inputs, np.int32(0), np.int32(self.block.config.batches))
             slowest = self._interpolate(trail)
             if slowest == episodes:
                 return state
@@ -35,11 +35,11 @@ class LeapRun(BlockRun):
         """Fill in the recorded episodes that a call has passed. Returns the episode that every run has reached."""
         episodes, totals = (np.asarray(rows)[: int(trail.leaps) + 1] for rows in trail[:2])
         if np.isnan(totals).any():
-            row, _, lane = np.argwhere(np.isnan(totals))[0]
-            raise self._invalid_policy(int(episodes[row - 1, lane]) + 1)
-        for lane in range(self.block.used):
+            row, _, column = np.argwhere(np.isnan(totals))[0]
+            raise self._invalid_policy(int(episodes[row - 1, column]) + 1)
+        for column in range(self.block.used):
             # Within a leap the policy is fixed, so regret is linear.
-            passed = slice(*self.points.searchsorted(episodes[[0, -1], lane], side="right"))
-            for curve, total in zip(self.curves[..., lane].T, totals[..., lane].T, strict=True):
-                curve[passed] = np.interp(self.points[passed], episodes[:, lane], total)
+            passed = slice(*self.points.searchsorted(episodes[[0, -1], column], side="right"))
+            for curve, total in zip(self.curves[..., column].T, totals[..., column].T, strict=True):
+                curve[passed] = np.interp(self.points[passed], episodes[:, column], total)
         return episodes[-1].min()

@@ -11,8 +11,8 @@ import jax
 import numpy as np
 
 from ucbvi_jax.engine.kernel import loop
-from ucbvi_jax.engine.kernel.config import Blueprint
-from ucbvi_jax.engine.kernel.leaping import loop as leaping_loop
+from ucbvi_jax.engine.kernel.config import KernelConfig
+from ucbvi_jax.engine.kernel.tracing import loop_for
 
 # Without autotuning every process picks the same kernels, and so rounds alike. cuBLAS then beats untuned Triton.
 OPTIONS: dict[str, Any] = {
@@ -51,7 +51,7 @@ compiled = _Ledger()
 _lock = threading.Lock()
 
 
-def program_for(blueprint: Blueprint, observer: loop.Observer | None, inputs: loop.Inputs, job: object) -> Program:
+def program_for(config: KernelConfig, observer: loop.Observer | None, inputs: loop.Inputs, job: object) -> Program:
     leaves, structure = jax.tree.flatten(inputs)
     types = tuple(jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding) for x in leaves)
     # Users' code may read a global that has changed, so each job traces it anew. It compiles only if it differs.
@@ -59,14 +59,9 @@ def program_for(blueprint: Blueprint, observer: loop.Observer | None, inputs: lo
     scope = None if observer is None and all(part.built_in for part in code) else job
     with _lock:  # tracing is Python, so threads would only get in each other's way
         began = time.perf_counter()
-        compilation = _trace(blueprint, observer, structure, types, scope)
+        compilation = _trace(config, observer, structure, types, scope)
         compiled.seconds += time.perf_counter() - began
     return compilation.program()
-
-
-def loop_for(blueprint: Blueprint) -> Any:
-    """The module whose `start` and `advance` a blueprint runs."""
-    return leaping_loop if blueprint.leaping else loop
 
 
 def forget_traces() -> None:
@@ -102,22 +97,22 @@ class _Compilation:
 
 
 @functools.lru_cache(maxsize=KEPT)
-def _trace(blueprint: Blueprint, observer: Any, structure: Any, types: tuple[Any, ...], job: object) -> _Compilation:
+def _trace(config: KernelConfig, observer: Any, structure: Any, types: tuple[Any, ...], job: object) -> _Compilation:
     compiled.traces += 1
     if compiled.traces % TRACES_PER_CLEARING == 0:
         jax.clear_caches()  # JAX keeps the pieces of thousands of traces, which are of no use for another shape
     inputs, place = functools.partial(jax.tree.unflatten, structure), types[0].sharding
     shapes, state_structure = jax.tree.flatten(
-        jax.eval_shape(functools.partial(loop_for(blueprint).start, blueprint), inputs(types))
+        jax.eval_shape(functools.partial(loop_for(config).start, config), inputs(types))
     )
     buffers = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=place) for x in shapes]
 
     def start(buffers: list[Any], leaves: list[Any]) -> list[Any]:
-        return jax.tree.leaves(loop_for(blueprint).start(blueprint, inputs(leaves)))
+        return jax.tree.leaves(loop_for(config).start(config, inputs(leaves)))
 
     def advance(state: list[Any], leaves: list[Any], first: Any, count: Any) -> tuple[list[Any], loop.Record]:
         before = jax.tree.unflatten(state_structure, state)
-        after, record = loop_for(blueprint).advance(blueprint, observer, before, inputs(leaves), first, count)
+        after, record = loop_for(config).advance(config, observer, before, inputs(leaves), first, count)
         return jax.tree.leaves(after), record
 
     first = jax.jit(start, donate_argnums=0, keep_unused=True, out_shardings=place).lower(buffers, list(types))
@@ -126,7 +121,7 @@ def _trace(blueprint: Blueprint, observer: Any, structure: Any, types: tuple[Any
     text = first.as_text() + second.as_text()
     # JAX may keep constants outside the text, and then equal texts need not be equal programs.
     digest = object() if "jax.const" in text else hashlib.sha256(text.encode()).digest()
-    return _shared(_Compilation((digest, types, second.out_tree), blueprint.platform, [first, second]))
+    return _shared(_Compilation((digest, types, second.out_tree), config.platform, [first, second]))
 
 
 @functools.lru_cache(maxsize=KEPT)

@@ -17,7 +17,7 @@ Saved = dict[str, np.ndarray]
 
 
 class Checkpoints(Protocol):
-    """Where runs are kept. A block only names them: its used lanes, under its `blueprint.arithmetic`.
+    """Where runs are kept. A block only names them: its used columns, under its `config.arithmetic`.
 
     `load` and `save` are called from worker threads.
     """
@@ -44,7 +44,7 @@ class Saver:
         return self._checkpoints.seconds * max(1, block.bytes / CHECKPOINT_BYTES)
 
     def save(self, block: Block, recorded: Saved, state: Sequence[jax.Array] = ()) -> None:
-        """`recorded` has a row for each lane. Nothing is saved of a state that cannot be taken apart into runs."""
+        """`recorded` has a row for each column. Nothing is saved of a state that cannot be taken apart into runs."""
         axes = self._run_axes(block) if state else []
         if axes is None:
             return
@@ -56,12 +56,12 @@ class Saver:
         self._checkpoints.save(block, {name: array[: block.used] for name, array in rows.items()})
 
     def load(self, block: Block) -> Saved | None:
-        """A row for each lane, if all the block's runs were saved after the same episode."""
+        """A row for each column, if all the block's runs were saved after the same episode."""
         saved = self._checkpoints.load(block)
         if not saved or len(np.unique(saved["done"])) > 1:
             return None
-        lanes = padding(block.used, block.blueprint.lanes)
-        return {name: saved.pop(name)[lanes] for name in list(saved)}
+        columns = padding(block.used, block.config.block_size)
+        return {name: saved.pop(name)[columns] for name in list(saved)}
 
     def restored(self, block: Block, saved: Saved, wanted: Sequence[Any]) -> list[jax.Array] | None:
         """The state on the device, with the shapes and types of `wanted`. None if the rows do not make one."""
@@ -79,8 +79,8 @@ class Saver:
         return state
 
     def _run_axes(self, block: Block) -> list[int | None] | None:
-        mdp, agent, _ = self._cells[block.cells[0]]
-        kind = block.blueprint, id(agent)
+        agent = self._cells[block.cells[0]].agent
+        kind = block.config, id(agent)
         if kind not in self._axes:
-            self._axes[kind] = tracing.run_axes(mdp, agent, block.blueprint, self._measuring)
+            self._axes[kind] = tracing.run_axes(block.config, agent, self._measuring)
         return self._axes[kind]

@@ -16,6 +16,7 @@ from ucbvi_jax.batched.task import Plan, Task
 from ucbvi_jax.engine.kernel.loop import Record
 from ucbvi_jax.engine.runtime.blocks import Block, Cell
 from ucbvi_jax.engine.runtime.job import Job
+from ucbvi_jax.engine.runtime.options import JobOptions
 from ucbvi_jax.mdp import MDP
 
 
@@ -57,18 +58,8 @@ def watch(
         probe: A JAX function from `context` and one `Snapshot` to what should be kept. By default, the snapshot.
         context: Arrays to pass to the probe.
     """
-    job = Job(
-        [Cell(mdp, agent)],
-        episodes,
-        runs,
-        seed,
-        first_run=first_run,
-        device=device,
-        precision=precision,
-        layout=layout,
-        observer=Probe(probe),
-        context=context,
-    )
+    options = JobOptions(first_run=first_run, device=device, precision=precision, layout=layout)
+    job = Job([Cell(mdp, agent)], episodes, runs, seed, options, observer=Probe(probe), context=context)
     pieces: dict[int, list[Record]] = {}
 
     def keep(block: Block, first: int, record: Record) -> None:

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable
 
 from ucbvi_jax.agents import Agent
-from ucbvi_jax.engine.sizing.solution_summary import facts_of, float32_rounding
+from ucbvi_jax.engine.sizing.solution_summary import float32_rounding, summary_of
 from ucbvi_jax.mdp import MDP
 
 PRECISIONS = ("auto", "float32", "float64")
@@ -20,7 +20,7 @@ def choose(mdp: MDP, agent: Agent, episodes: int, asked: str = "auto", leaping: 
     """The precision of this cell. Raises if even float64 is too coarse for it."""
     if asked != "auto":
         return least(agent, episodes, mdp.horizon, asked, leaping)
-    calls = facts_of(mdp).close_calls
+    calls = summary_of(mdp).close_calls
     if calls.lost_gap and agent.sees_rewards:
         low, high = mdp.reward_range
         raise ValueError(
@@ -52,7 +52,7 @@ def holds_values(mdp: MDP, precision: str) -> bool:
     Mapping rewards onto [0, 1] adds the size of the lowest one to all of them, and their rounding grows with it.
     """
     rounding = float32_rounding(mdp.horizon) * (1 if precision == "float32" else 2.0**-29)
-    scale = facts_of(mdp).value_scale
+    scale = summary_of(mdp).value_scale
     return scale == 0 or rounding * abs(mdp.reward_range[0]) <= VALUE_ERROR * scale
 
 

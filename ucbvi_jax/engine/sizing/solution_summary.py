@@ -20,21 +20,23 @@ class CloseCalls(NamedTuple):
     lost_gap: float  # the largest that matters and that float64 would lose too; 0 if there is none
 
 
-class Facts(NamedTuple):
+class SolutionSummary(NamedTuple):
     optimal_value: float
     uniform_regret: float  # of one episode
     close_calls: CloseCalls
     value_scale: float  # the size of the values that matter, in the user's units: V*, or the smallest reward
 
 
-_known: weakref.WeakKeyDictionary[MDP, Facts] = weakref.WeakKeyDictionary()
+_known: weakref.WeakKeyDictionary[MDP, SolutionSummary] = weakref.WeakKeyDictionary()
 
 
-def facts_of(mdp: MDP) -> Facts:
+def summary_of(mdp: MDP) -> SolutionSummary:
     if mdp not in _known:
         solution = solve(mdp)
         scale = max(abs(solution.value), _smallest_reward(mdp))
-        _known[mdp] = Facts(solution.value, uniform_regret(mdp, solution), _close_calls(mdp, solution, scale), scale)
+        _known[mdp] = SolutionSummary(
+            solution.value, uniform_regret(mdp, solution), _close_calls(mdp, solution, scale), scale
+        )
     return _known[mdp]
 
 

@@ -15,8 +15,8 @@ from ucbvi_jax.batched.noise import Noise
 from ucbvi_jax.batched.policies import Policy
 from ucbvi_jax.batched.tables import plane, total
 from ucbvi_jax.core.formulas import best_value
-from ucbvi_jax.engine.kernel.config import Blueprint
-from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel.config import KernelConfig
+from ucbvi_jax.engine.kernel.device_mdp import DeviceMDP
 from ucbvi_jax.engine.kernel.leaping.binomial import binomial, multinomial
 
 
@@ -36,8 +36,8 @@ class _Turns(NamedTuple):
 class Flows:
     """`episodes` (runs,) episodes of `policy` in the true MDP. `noise` is fresh for them."""
 
-    blueprint: Blueprint
-    world: World
+    config: KernelConfig
+    mdp: DeviceMDP
     policy: Policy
     episodes: Array
     noise: Noise
@@ -49,38 +49,38 @@ class Flows:
             at_state, carry = state
             tries = self._tries(h, at_state)
             counts = self._outcomes(h, at_state, tries)
-            flow = Flow(h, h == self.blueprint.shape.horizon - 1, tries, counts, *self._reward_sums(h, tries, counts))
-            return (self.world.arrivals(h, counts), take(carry, flow)), None
+            flow = Flow(h, h == self.config.shape.horizon - 1, tries, counts, *self._reward_sums(h, tries, counts))
+            return (self.mdp.arrivals(h, counts), take(carry, flow)), None
 
-        stages = jnp.arange(self.blueprint.shape.horizon, dtype=jnp.int32)
+        stages = jnp.arange(self.config.shape.horizon, dtype=jnp.int32)
         return lax.scan(stage, (self._starts(), carry), stages)[0][1]
 
     def earned(self, flow: Flow) -> Array:
         """(runs,): the sum of a stage's rewards, in the user's units."""
-        world, kind = self.world, self.blueprint.shape.noise
+        mdp, kind = self.mdp, self.config.shape.noise
         times, means = self._by_reward(flow.stage, flow.tries, flow.counts)
         if kind == "bernoulli":
-            sums = world.lowest_reward * flow.tries + world.reward_span * flow.reward_sums
+            sums = mdp.lowest_reward * flow.tries + mdp.reward_span * flow.reward_sums
         else:
-            sums = total(list(times * plane(world.user_rewards, flow.stage)))
+            sums = total(list(times * plane(mdp.user_rewards, flow.stage)))
         if kind == "gaussian":
-            sums += world.reward_span * (flow.reward_sums - total(list(times * means)))
+            sums += mdp.reward_span * (flow.reward_sums - total(list(times * means)))
         return tables.sum_rows(tables.sum_rows(sums))
 
     def _starts(self) -> Array:
         """(S, runs): how many episodes start in each state."""
-        shape = self.blueprint.shape
+        shape = self.config.shape
         words = _words(self.noise, self._row(shape.horizon), shape.starts - 1)
-        counts = multinomial(self.episodes, self.world.start_limits[:-1], words)
-        return tables.add(jnp.zeros((shape.states, self.blueprint.lanes)), (self.world.start_states,), counts)
+        counts = multinomial(self.episodes, self.mdp.start_limits[:-1], words)
+        return tables.add(jnp.zeros((shape.states, self.config.block_size)), (self.mdp.start_states,), counts)
 
     def _row(self, stage: Any) -> Any:
         """The first of a stage's rows of random words: one to deal its actions, and one for each turn."""
-        return stage * (self.blueprint.shape.actions + 1)
+        return stage * (self.config.shape.actions + 1)
 
     def _tries(self, stage: Array, at_state: Array) -> Array:
         """(A, S, runs): how the episodes in each state are dealt to its actions."""
-        S, A = self.blueprint.shape[:2]
+        S, A = self.config.shape[:2]
         chances = self.policy.chances(stage, A)
 
         def drawn() -> Array:
@@ -93,8 +93,8 @@ class Flows:
 
     def _outcomes(self, stage: Array, at_state: Array, tries: Array) -> Array:
         """(slots, A, S, runs): how often each outcome of each pair comes."""
-        limits = plane(self.world.limits, stage)
-        (slots, A, S, _), outcomes = limits.shape, self.blueprint.shape.outcomes
+        limits = plane(self.mdp.limits, stage)
+        (slots, A, S, _), outcomes = limits.shape, self.config.shape.outcomes
 
         def turn(turns: _Turns) -> _Turns:
             is_due = [(a > turns.actions) & (tries[a] > 0) for a in range(A)]
@@ -115,14 +115,14 @@ class Flows:
 
     def _by_reward(self, stage: Array, tries: Array, counts: Array) -> tuple[Array, Array]:
         """(slots or 1, A, S, runs) each: how often each mean reward was due, and that mean."""
-        if self.world.outcome_rewards is None:
-            return tries[None], plane(self.world.rewards, stage)[None]
-        return counts, plane(self.world.outcome_rewards, stage)
+        if self.mdp.outcome_rewards is None:
+            return tries[None], plane(self.mdp.rewards, stage)[None]
+        return counts, plane(self.mdp.outcome_rewards, stage)
 
     def _reward_sums(self, stage: Array, tries: Array, counts: Array) -> tuple[Array, Array]:
         """(A, S, runs) each: the sum of the rewards, and of their squares."""
         times, means = self._by_reward(stage, tries, counts)
-        kind, noise = self.blueprint.shape.noise, self.noise.fold(stage)
+        kind, noise = self.config.shape.noise, self.noise.fold(stage)
         if kind == "bernoulli":
             ones = total(list(binomial(times, means, _words(noise, 0, *times.shape[:-1]))))
             return ones, ones
@@ -130,7 +130,7 @@ class Flows:
         if kind == "none":
             return sums, squares
         # n normal errors have one part along the mean, one along the spread of the means, and n - 2 others.
-        scale, (along_mean, along_spread) = self.world.noise_scale, noise.fold(0).normal(2, *tries.shape[:-1])
+        scale, (along_mean, along_spread) = self.mdp.noise_scale, noise.fold(0).normal(2, *tries.shape[:-1])
         spread = jnp.sqrt(jnp.maximum(squares - sums**2 / jnp.maximum(tries, 1), 0))
         others = jnp.where(tries > 2, 2 * noise.fold(1).gamma(jnp.maximum(tries - 2, 1) / 2), 0)
         scatter = jnp.where(tries > 1, (spread + scale * along_spread) ** 2 + scale**2 * others, 0)

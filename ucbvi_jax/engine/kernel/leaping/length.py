@@ -12,8 +12,8 @@ from jax import Array
 from ucbvi_jax.agents import Agent, Model
 from ucbvi_jax.batched.tables import max_rows, plane, sum_rows
 from ucbvi_jax.batched.task import Plan, Task
-from ucbvi_jax.engine.kernel.config import Blueprint
-from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel.config import KernelConfig
+from ucbvi_jax.engine.kernel.device_mdp import DeviceMDP
 from ucbvi_jax.engine.kernel.leaping.eligibility import growing_inputs
 from ucbvi_jax.engine.kernel.leaping.races import race_length
 
@@ -22,15 +22,15 @@ SAFETY = 3  # standard deviations by which a count is expected to stay short of 
 
 
 def regret_and_length(
-    blueprint: Blueprint, world: World, agent: Agent, memory: Any, task: Task, plan: Plan, tolerance: Array
+    config: KernelConfig, mdp: DeviceMDP, agent: Agent, memory: Any, task: Task, plan: Plan, tolerance: Array
 ) -> tuple[Array, Array]:
     """For each run: the exact regret of one episode, and how many episodes the leap may last."""
-    occupancy = _occupancy(blueprint, world, task, plan)
-    regret = sum_rows(sum_rows(sum_rows(occupancy * world.gaps)))
+    occupancy = _occupancy(config, mdp, task, plan)
+    regret = sum_rows(sum_rows(sum_rows(occupancy * mdp.gaps)))
     growing, left = growing_inputs(agent, memory, task), task.episodes - task.episode
     lengths = [tolerance * (task.episode + 1) if growing.episode else left]
     for model in growing.models:
-        lengths.append(_length_for_counts(blueprint, world, task, plan, model, occupancy, tolerance))
+        lengths.append(_length_for_counts(config, mdp, task, plan, model, occupancy, tolerance))
         thresholds = agent.next_change(model.visits, memory)
         if thresholds is not None:
             lengths.append(_length_to_threshold(model, occupancy, thresholds, tolerance))
@@ -40,22 +40,22 @@ def regret_and_length(
     return regret, jnp.minimum(jnp.fmax(jnp.floor(functools.reduce(jnp.minimum, lengths)), 1), left)
 
 
-def _occupancy(blueprint: Blueprint, world: World, task: Task, plan: Plan) -> Array:
+def _occupancy(config: KernelConfig, mdp: DeviceMDP, task: Task, plan: Plan) -> Array:
     """(H, A, S, runs): the chance that the policy plays each pair at each stage."""
 
     def stage(in_state: Array, h: Array) -> tuple[Array, Array]:
         played = in_state * jnp.stack(plan.policy.chances(h, task.actions))
-        moves = plane(world.probabilities, h) * played
-        if not blueprint.loop.ordered:  # multiples of 2^-52 add up exactly, and so to the same sum in any order
+        moves = plane(mdp.probabilities, h) * played
+        if not config.loop.ordered:  # multiples of 2^-52 add up exactly, and so to the same sum in any order
             moves = jnp.round(moves * 2.0**52) * 2.0**-52
-        return world.arrivals(h, moves), played
+        return mdp.arrivals(h, moves), played
 
-    start = jnp.broadcast_to(world.start, (task.states, task.runs))
-    return blueprint.loop.scan(stage, start, jnp.arange(task.horizon))[1]
+    start = jnp.broadcast_to(mdp.start, (task.states, task.runs))
+    return config.loop.scan(stage, start, jnp.arange(task.horizon))[1]
 
 
 def _length_for_counts(
-    blueprint: Blueprint, world: World, task: Task, plan: Plan, model: Model, occupancy: Array, tolerance: Array
+    config: KernelConfig, mdp: DeviceMDP, task: Task, plan: Plan, model: Model, occupancy: Array, tolerance: Array
 ) -> Array:
     """The most episodes in which no count is expected to grow by more than the tolerance, and no race is missed."""
     visits = jnp.maximum(model.visits, 1)
@@ -65,7 +65,7 @@ def _length_for_counts(
         moves = _per_episode(occupancy.at[-1].set(0), model)
         fastest = jnp.maximum(fastest, _largest(moves / jnp.maximum(model.moves, 1)))
     length = tolerance / fastest
-    in_race = race_length(blueprint, world, task, plan, occupancy, growth / visits, tolerance)
+    in_race = race_length(config, mdp, task, plan, occupancy, growth / visits, tolerance)
     return jnp.minimum(length, jnp.maximum(in_race, FINEST * tolerance * length))
 
 

@@ -9,28 +9,28 @@ from jax import Array
 from ucbvi_jax.batched.leap import Flow
 from ucbvi_jax.batched.tables import only_if, set_plane
 from ucbvi_jax.engine.kernel.leaping.flows import Flows
-from ucbvi_jax.engine.kernel.measuring import Measuring, Notebook
+from ucbvi_jax.engine.kernel.measuring import MeasureState, Measuring
 from ucbvi_jax.measures import Moment, Return, Visits
 
 
 def take_readings(
-    measuring: Measuring, notebook: Notebook, moment: Callable[[Any], Moment], done: Array, length: Array
-) -> Notebook:
+    measuring: Measuring, measured: MeasureState, moment: Callable[[Any], Moment], done: Array, length: Array
+) -> MeasureState:
     """Read the recorded episodes in a leap of this `length`. Visits are those before it, for `learn_and_count`."""
     within = _shares(measuring, done, length) > 0
 
     def take(readings: list[Array]) -> list[Array]:
-        values = measuring.read(moment(notebook.visits))
+        values = measuring.read(moment(measured.visits))
         return [jnp.where(_like(within, old), new, old) for new, old in zip(values, readings, strict=True)]
 
-    return notebook._replace(readings=only_if(within.any(), take, notebook.readings))
+    return measured._replace(readings=only_if(within.any(), take, measured.readings))
 
 
 def learn_and_count(
-    measuring: Measuring, notebook: Notebook, learn: Callable[[Any], Any], flows: Flows, done: Array
-) -> tuple[Any, Notebook, Array]:
-    """The agent's memory after `learn(fold)`, the notebook with the leap's visits, and the rewards that it earned."""
-    nothing = jnp.zeros_like(done), None if notebook.visits is None else jnp.zeros_like(notebook.visits)
+    measuring: Measuring, measured: MeasureState, learn: Callable[[Any], Any], flows: Flows, done: Array
+) -> tuple[Any, MeasureState, Array]:
+    """The agent's memory after `learn(fold)`, the measured with the leap's visits, and the rewards that it earned."""
+    nothing = jnp.zeros_like(done), None if measured.visits is None else jnp.zeros_like(measured.visits)
     counted = []
 
     def count(counts: tuple[Array, Any], flow: Flow) -> tuple[Array, Any]:
@@ -47,8 +47,8 @@ def learn_and_count(
     if not counted and (measuring.needs(Return) or measuring.needs(Visits)):  # the agent learns nothing
         fold(lambda start, flow: start, None)
     earned, tries = counted[0] if counted else nothing
-    if tries is None or notebook.visits is None:
-        return learned, notebook, earned
+    if tries is None or measured.visits is None:
+        return learned, measured, earned
     shares = _shares(measuring, done, flows.episodes)
 
     def interpolate(readings: list[Array]) -> list[Array]:
@@ -57,8 +57,8 @@ def learn_and_count(
             for measure, table in zip(measuring.readings, readings, strict=True)
         ]
 
-    readings = only_if((shares > 0).any(), interpolate, notebook.readings)
-    return learned, notebook._replace(visits=notebook.visits + tries, readings=readings), earned
+    readings = only_if((shares > 0).any(), interpolate, measured.readings)
+    return learned, measured._replace(visits=measured.visits + tries, readings=readings), earned
 
 
 def _shares(measuring: Measuring, done: Array, length: Array) -> Array:

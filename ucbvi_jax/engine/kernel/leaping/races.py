@@ -13,8 +13,8 @@ from jax import Array
 from ucbvi_jax.batched.tables import max_rows, plane, total
 from ucbvi_jax.batched.task import Plan, Task
 from ucbvi_jax.core.formulas import backup, best_value
-from ucbvi_jax.engine.kernel.config import Blueprint
-from ucbvi_jax.engine.kernel.device_mdp import World
+from ucbvi_jax.engine.kernel.config import KernelConfig
+from ucbvi_jax.engine.kernel.device_mdp import DeviceMDP
 
 OVERSHOOT = 2 * 1.17  # holds that share to half the tolerance
 SAFE_LEAD = 2.5  # standard deviations of the noise in one leap: a larger lead is seldom lost within it
@@ -30,7 +30,7 @@ class _Pass(NamedTuple):
 
 
 def race_length(
-    blueprint: Blueprint, world: World, task: Task, plan: Plan, occupancy: Array, weights: Array, tolerance: Array
+    config: KernelConfig, mdp: DeviceMDP, task: Task, plan: Plan, occupancy: Array, weights: Array, tolerance: Array
 ) -> Array:
     """(runs,): the most episodes whose noise is small beside the lead, or else the bonus, in every race.
 
@@ -41,10 +41,10 @@ def race_length(
     """
     if plan.q is None:  # with no values to look at, any choice may be a race
         return jnp.zeros(task.runs)
-    assert world.reward_variances is not None and world.exclusive_probabilities is not None
-    all_q, reward_variances, loop, H = plan.q, world.reward_variances, blueprint.loop, task.horizon
-    storage = blueprint.storage(blueprint.packed_model, world.successors)
-    transitions, exclusive = storage.store(world.probabilities), storage.store(world.exclusive_probabilities)
+    assert mdp.reward_variances is not None and mdp.exclusive_probabilities is not None
+    all_q, reward_variances, loop, H = plan.q, mdp.reward_variances, config.loop, task.horizon
+    storage = config.storage(config.packed_model, mdp.successors)
+    transitions, exclusive = storage.store(mdp.probabilities), storage.store(mdp.exclusive_probabilities)
 
     def combined(own: Array, later: Array) -> Array:
         """The variance of a pair's Q. Stages that share their counts move together, and others independently."""
@@ -64,12 +64,12 @@ def race_length(
         whole_noise = once(combined(own, storage.weighted_sum(transitions, h, after.noise)))
         # Noise in a next state that all actions reach alike moves them together, and so decides no race here.
         noise = once(combined(own, storage.weighted_sum(exclusive, h, after.noise)))
-        optimism = abs(q - backup(plane(world.rewards, h), mean))
+        optimism = abs(q - backup(plane(mdp.rewards, h), mean))
         # The cap hides the bonus. But Q* is at most H - h, so a Q of H has at least h to lose.
         hidden = h if plan.bonus is None else jnp.maximum(plane(plan.bonus, h), h)
         optimism = jnp.where(q == H, jnp.maximum(optimism, hidden), optimism)
 
-        pace = _pace(list(q), noise, once(optimism), list(plane(world.gaps, h)), tolerance)
+        pace = _pace(list(q), noise, once(optimism), list(plane(mdp.gaps, h)), tolerance)
         # A dip between two visits to a state changes nothing, so a leap may always hold one visit.
         pace = jnp.minimum(pace, total(list(plane(occupancy, h))))
         values = best_value(list(q)) if plan.values is None else plane(plan.values, h)

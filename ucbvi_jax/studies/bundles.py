@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ucbvi_jax.engine import Cell, Job
-from ucbvi_jax.engine.sizing.block_size import FEW_RUNS
+from ucbvi_jax.engine.sizing.block_size import rounding_depends_on_neighbours
 from ucbvi_jax.studies.planning import Work
 from ucbvi_jax.studies.study import Study
 
-# Runs in a batch: enough to fill the machine's blocks, and few enough that results appear as the sweep goes.
-BATCH_RUNS = {"cpu": 256, "gpu": 2**18}
-BATCH_PAIRS = 10**7  # bounds the memory of a batch's MDPs
+# Runs in a bundle: enough to fill the machine's blocks, and few enough that results appear as the sweep goes.
+BUNDLE_RUNS = {"cpu": 256, "gpu": 2**18}
+BUNDLE_PAIRS = 10**7  # bounds the memory of a bundle's MDPs
 
 
-class Batch(NamedTuple):
+class Bundle(NamedTuple):
     """Some runs of cells that go to the engine together."""
 
     works: list[Work]
@@ -37,23 +37,12 @@ class Batch(NamedTuple):
                 raise work.error
         mdps = {problem: problem.mdps() for problem in {work.problem for work in self.works}}
         cells = [Cell(mdp, work.agent, place) for work in self.works for place, mdp in enumerate(mdps[work.problem])]
-        return Job(
-            cells,
-            self.works[0].cell.episodes,
-            len(self.runs),
-            study.seed,
-            first_run=self.runs.start,
-            record=study.record,
-            device=device,
-            precision=study.precision,
-            leap=study.leap,
-            cores=cores,
-            measures=self.works[0].measures,
-        )
+        options, episodes = study.job_options(device, self.works[0].measures), self.works[0].cell.episodes
+        return Job(cells, episodes, len(self.runs), study.seed, options, first_run=self.runs.start, cores=cores)
 
-    def apart(self) -> list["Batch"]:
-        """A batch for each cell, to find out which one fails. A single cell cannot be taken apart."""
-        return [Batch([work], self.runs) for work in self.works] if len(self.works) > 1 else []
+    def apart(self) -> list["Bundle"]:
+        """A bundle for each cell, to find out which one fails. A single cell cannot be taken apart."""
+        return [Bundle([work], self.runs) for work in self.works] if len(self.works) > 1 else []
 
 
 def shard_of(works: Sequence[Work], shard: str) -> list[Work]:
@@ -69,15 +58,15 @@ def shard_of(works: Sequence[Work], shard: str) -> list[Work]:
     return [work for identity, work in distinct.items() if identity in chosen]
 
 
-def batches(works: Sequence[Work], platform: str) -> Iterator[Batch]:
-    """The batches that hold the runs which are not stored yet. A cell that is to be tuned has one to itself."""
+def bundles(works: Sequence[Work], platform: str) -> Iterator[Bundle]:
+    """The bundles that hold the runs which are not stored yet. A cell that is to be tuned has one to itself."""
     for group in _groups([work for work in works if work.stored < work.cell.runs], platform):
         parts: dict[tuple[range, Any], list[Work]] = collections.defaultdict(list)
         for work in group:
             runs = range(work.stored, work.cell.runs)
-            company = _company(work) if platform == "cpu" and len(runs) <= FEW_RUNS else None
+            company = _company(work) if rounding_depends_on_neighbours(len(runs), platform) else None
             parts[runs, work.cell.key if work.effort else company].append(work)
-        yield from (Batch(part, runs) for (runs, _), part in parts.items())
+        yield from (Bundle(part, runs) for (runs, _), part in parts.items())
 
 
 def _groups(works: Sequence[Work], platform: str) -> Iterator[list[Work]]:
@@ -87,12 +76,12 @@ def _groups(works: Sequence[Work], platform: str) -> Iterator[list[Work]]:
         families[work.cell.sizes, work.programs, work.cell.episodes, work.cell.mdps].append(work)
     for family in families.values():
         first = family[0]
-        count = max(1, min(BATCH_RUNS[platform] // (first.cell.mdps * first.cell.runs), BATCH_PAIRS // _pairs(first)))
+        count = max(1, min(BUNDLE_RUNS[platform] // (first.cell.mdps * first.cell.runs), BUNDLE_PAIRS // _pairs(first)))
         yield from (family[start : start + count] for start in range(0, len(family), count))
 
 
 def _company(work: Work) -> Any:
-    """Whom a cell with few runs may share a job with, if its rounding is not to depend on them."""
+    """Small cells share a job only when that cannot change their floating-point results: on one and the same MDP."""
     return work.problem if work.cell.mdps == 1 else work.cell.key
 
 
