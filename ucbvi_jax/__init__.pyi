@@ -5,6 +5,7 @@ from . import core as core
 from . import engine as engine
 from . import envs as envs
 from . import measures as measures
+from . import pure as pure
 from . import studies as studies
 from .agents import EQO as EQO
 from .agents import EULER as EULER
