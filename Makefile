@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-CHECKS := widths resuming input_limits precision leaping leap_search theory exponents tuning lowest_versions
+CHECKS := widths pure resuming input_limits precision leaping leap_search theory exponents tuning lowest_versions
 
 .PHONY: demo test lint check bench gpu
 

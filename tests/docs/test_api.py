@@ -12,7 +12,7 @@ import pytest
 import ucbvi_jax as uj
 
 PAGE = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
-PACKAGES = ["agents", "analysis", "analysis.proof", "bonuses", "core", "engine", "envs", "studies"]
+PACKAGES = ["agents", "analysis", "analysis.proof", "bonuses", "core", "engine", "envs", "pure", "studies"]
 RUNNERS = [
     "simulate",
     "simulate_each",

@@ -10,6 +10,7 @@ SMALL = {
     "lecture": "ROUNDS, ARMS, HORIZONS, EPISODES = 200, [2], [4], 200",
     "exponents": "EPISODES, RUNS, LEAP = [1e2, 1e3, 1e4], 20, 0.1\n"
     "SIZES = dict(states=[2], actions=[2], horizons=[2], episodes=EPISODES)",
+    "hard_mdp": "STEPS, MDPS, N, RUNS = 2, 4, 100, 36",
     "sqrt_n": "EPISODES, RUNS, LEAP = [2**7, 2**9, 2**11], 20, 0.1",
 }
 

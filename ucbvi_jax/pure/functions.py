@@ -96,9 +96,6 @@ def _init(agent: Agent, mdp: MDP | Tables, seed: Array, planned: Array) -> State
 
 @functools.partial(jax.jit, static_argnames=("episodes", "watched"))
 def _play(agent: Agent, mdp: MDP | Tables, state: State, episodes: int, watched: bool) -> tuple[State, Array, Any]:
-    expected = jax.eval_shape(_init, agent, mdp, state.seed, state.planned_episodes)
-    if state.successors == expected.successors and _types(state) != _types(expected):
-        raise ValueError("this state was made for another kind of agent, other sizes of MDP, or another precision")
     player = Player(agent, mdp, state, episodes, watched)
     return in_blocks(player, (mdp, player.closed_over), (agent, state))
 
@@ -136,7 +133,3 @@ def _seed(key: Any) -> Array:
     if words.ndim > 1:
         raise ValueError(f"key must be one key, not an array of shape {words.shape[:-1]}: map them with jax.vmap")
     return words if words.shape == (2,) else jax.random.bits(key, (2,), jnp.uint32)
-
-
-def _types(state: State) -> Any:
-    return jax.tree.structure(state), [(x.shape, x.dtype) for x in jax.tree.leaves(state)]

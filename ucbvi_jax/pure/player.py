@@ -22,7 +22,7 @@ from ucbvi_jax.engine.kernel.jax_settings import engine_settings
 from ucbvi_jax.engine.runtime.options import MAX_EPISODES
 from ucbvi_jax.engine.sizing.block_size import Demand, choose_blocks, with_block_size
 from ucbvi_jax.mdp import MDP
-from ucbvi_jax.pure.state import State, memory_axes, most_episodes, storage_for
+from ucbvi_jax.pure.state import State, memory_axes, most_episodes, require_fit, storage_for
 from ucbvi_jax.pure.tables import Tables, requirements, solved
 
 LONG = 16  # batches, from which the episodes left over are worth a loop of their own
@@ -42,6 +42,7 @@ class Player:
         self.episodes, self.watched, self.pooled = episodes, watched, agent.pools_stages
         self.storage = storage_for(agent, mdp, state)
         self.axes = memory_axes(self.storage, agent)
+        require_fit(state, self.storage, agent, self.axes)
         self.closed_over: list[Any] = []  # values of the caller's `jit` or `vmap` that the agent's code reads
         self._shapes = jax.eval_shape(lambda *given: given, mdp, agent, state)
         self._traced: dict[KernelConfig, _Traced] = {}

@@ -64,6 +64,18 @@ def memory_axes(config: KernelConfig, agent: Agent) -> list[int | None]:
     return axes[:-1]  # the kernel's last array is not the agent's
 
 
+def require_fit(state: State, config: KernelConfig, agent: Agent, axes: list[int | None]) -> None:
+    """The kernel's indexing is unchecked, so a memory of other sizes could go unnoticed."""
+    wanted, structure = jax.tree.flatten(tracing.first_state(config, agent).memory)
+    shapes = [
+        x.shape if axis is None else x.shape[:axis] + x.shape[axis + 1 :] for x, axis in zip(wanted, axes, strict=True)
+    ]
+    given = jax.tree.leaves(state.memory)
+    same_types = [x.dtype for x in given] == [x.dtype for x in wanted]
+    if not (jax.tree.structure(state.memory) == structure and [x.shape for x in given] == shapes and same_types):
+        raise ValueError("this state was made for another kind of agent, other sizes of MDP, or another precision")
+
+
 def most_episodes(config: KernelConfig, agent: Agent) -> int:
     """How many episodes the precision and the counts' type can hold."""
     horizon = config.shape.horizon
