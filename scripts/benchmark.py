@@ -18,6 +18,8 @@ from baselines import compiled_loops, plain_vmap, twins
 from support.workloads import SCALE, WORKLOADS, engine, timed
 
 import ucbvi_jax as uj
+from ucbvi_jax.engine.runtime import hardware
+from ucbvi_jax.engine.sizing import precision
 
 RUNS, REPEATS = 256, 3
 RUN_COUNTS = (1, 8, 20, RUNS)
@@ -110,7 +112,7 @@ def shapes(seed="0"):
         loop, episodes = compiled_loops.ucbvi(mdp, SCALE), max(24, 2 * 10**7 // work)
         times = [side_by_side(mdp, AGENT, loop, length(episodes, count), count, repeats=2) for count in RUN_COUNTS]
         ratios.append([theirs / ours for ours, theirs in times])
-        precisions = (uj.engine.sizing.precision.choose(mdp, AGENT, length(episodes, count)) for count in RUN_COUNTS)
+        precisions = (precision.choose(mdp, AGENT, length(episodes, count)) for count in RUN_COUNTS)
         marks = ["*" if precision == "float64" else " " for precision in precisions]
         print(f"{label:24}", *(f"{x:6.2f}{mark}" for x, mark in zip(ratios[-1], marks, strict=True)), flush=True)
     for summary in (min, geometric_mean):
@@ -171,5 +173,5 @@ def writing():
 
 if __name__ == "__main__":
     suite, *arguments = sys.argv[1:] or ["workloads"]
-    print(f"JAX {jax.__version__}, {uj.engine.runtime.hardware.cores()} cores")
+    print(f"JAX {jax.__version__}, {hardware.cores()} cores")
     {one.__name__: one for one in (workloads, agents, shapes, runs, leaping, measures, writing)}[suite](*arguments)

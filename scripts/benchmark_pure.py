@@ -7,8 +7,6 @@ import os
 import sys
 from statistics import geometric_mean
 
-os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # before JAX counts the cores
-
 import jax
 import numpy as np
 from baselines import plain_vmap
@@ -41,6 +39,7 @@ def core_ratio(mdp: uj.MDP, episodes: int, runs: int) -> float:
 
 
 def main(seed: str = "0") -> None:
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # before JAX starts its threads
     rng, rows = np.random.default_rng(int(seed)), []
     print(f"JAX {jax.__version__}\nS x A x H       256 keys  300 keys  8 MDPs x 32  an MDP each  loop over core")
     for _ in range(6):

@@ -31,6 +31,7 @@ def main():
     from workloads import WORKLOADS, engine
 
     import ucbvi_jax as uj
+    from ucbvi_jax.engine.runtime import hardware
 
     python = FOLDER / "bin" / "python"
     if not python.exists():
@@ -47,7 +48,7 @@ def main():
         stationary = uj.MDP.from_arrays(P, R, mdp.horizon)
         ours = 256 * episodes / engine(stationary, uj.SimplifiedUCBVI(), episodes, 256)[0]
         print(
-            f"{name:8} {rate:22,.1f} {ours:32,.0f} {ours / rate / uj.engine.runtime.hardware.cores():16,.0f}",
+            f"{name:8} {rate:22,.1f} {ours:32,.0f} {ours / rate / hardware.cores():16,.0f}",
             flush=True,
         )
 

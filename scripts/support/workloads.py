@@ -3,6 +3,7 @@
 import time
 
 import ucbvi_jax as uj
+from ucbvi_jax.engine.runtime import programs
 
 SCALE = 0.01
 # name: (MDP, episodes that take the compiled loop a few seconds at 256 runs)
@@ -23,7 +24,7 @@ def timed(function, *arguments, **options):
 
 def engine(mdp, agent, episodes, runs, device="cpu", **options):
     """Seconds in `simulate` without compiling, seconds compiling, and each run's final regret."""
-    ledger = uj.engine.runtime.programs.compiled
+    ledger = programs.compiled
     before = ledger.seconds
     seconds, result = timed(uj.simulate, mdp, agent, episodes, runs, device=device, progress=False, **options)
     compiling = ledger.seconds - before

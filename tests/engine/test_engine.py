@@ -184,7 +184,7 @@ def test_a_problem_with_nothing_to_learn_is_reported():
 
 
 def test_memory_does_not_grow_with_the_episodes(monkeypatch):
-    monkeypatch.setattr(uj.engine.runtime.hardware, "cores", lambda: 1)  # whether two threads peak together is chance
+    monkeypatch.setattr(hardware, "cores", lambda: 1)  # whether two threads peak together is chance
 
     def peak(episodes):
         tracemalloc.start()

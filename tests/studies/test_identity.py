@@ -13,6 +13,7 @@ import pytest
 from sweeps import GARNET, STUDY, curves, expected, sweep
 
 import ucbvi_jax as uj
+from ucbvi_jax.engine.runtime import programs
 from ucbvi_jax.studies import Study, identity
 from ucbvi_jax.studies.dispatch import Runner
 from ucbvi_jax.studies.planning import plan
@@ -274,7 +275,7 @@ def test_an_edit_to_a_built_in_bonus_is_seen_and_is_what_runs(tmp_path, monkeypa
     try:
         assert sweep(dataclasses.replace(STUDY, runs=12), tmp_path).earlier == 3
     finally:
-        uj.engine.runtime.programs.forget_traces()
+        programs.forget_traces()
     agents = [uj.UCBVI(bonus=uj.bonuses.Inverse(scale)) for scale in (0.3, 0.1, 0.03)]
     assert curves(tmp_path) == expected(dataclasses.replace(STUDY, runs=12), agents=agents)
 
