@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
 CHECKS := widths pure resuming input_limits precision leaping leap_search theory exponents tuning lowest_versions
 
 .PHONY: demo test lint check bench gpu
@@ -8,7 +9,8 @@ demo: .venv/installed
 	$(BIN)/ucbvi demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
+	$(BIN)/python -m compileall -q ucbvi_jax
+	$(PYTEST) -m "not slow"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -16,7 +18,10 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 # The long checks. `make -k check` goes on after one fails, and `make check-leaping` runs one alone.
-check: $(addprefix check-,$(CHECKS))
+check: check-slow_tests $(addprefix check-,$(CHECKS))
+
+check-slow_tests: .venv/installed-check
+	$(PYTEST) -m slow
 
 check-%: .venv/installed-check
 	PATH="$(abspath $(BIN)):$$PATH" python scripts/check_$*.py

@@ -115,6 +115,6 @@ def test_the_kernel_is_pure():
     assert "engine/kernel/loop" in kernel
 
 
-def test_nothing_asks_where_a_class_was_written():
+def test_nothing_asks_where_an_agent_was_written():
     readers = [m for m, tree in TREES.items() for node in ast.walk(tree) if getattr(node, "attr", "") == "__module__"]
-    assert readers == []
+    assert readers == ["readers/gym"]  # which finds the maps of Gymnasium's own environments

@@ -12,6 +12,7 @@ SCALES = {"ucbvi_ch": 1e-3, "ucbvi_bf": 1e-3, "ucbvi_refined": 1e-3, "ucbvi": 0.
 SCALES |= {"mvp": 1e-4, "euler": 0.003, "ucrl2": 0.05}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", AGENTS)
 def test_our_agents_pass_the_check(name):
     agent = make_agent(name)

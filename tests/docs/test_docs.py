@@ -8,9 +8,11 @@ from pages import BLOCK, pages_of, run_page
 
 ROOT = Path(__file__).parents[2]
 PAGES = pages_of(ROOT)
+SLOW = ("comparing", "extending", "leaping", "measures")
+MARKED = [pytest.param(page, marks=[pytest.mark.slow] if page.stem in SLOW else []) for page in PAGES]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", MARKED, ids=lambda page: page.name)
 def test_a_page_runs_from_top_to_bottom(page, tmp_path):
     run_page(page, ROOT, tmp_path)
 

@@ -2,11 +2,13 @@ import json
 from pathlib import Path
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 import ucbvi_jax as uj
 
 
+@pytest.mark.slow
 def test_the_notebook_goes_from_a_bonus_to_a_figure(tmp_path, monkeypatch):
     notebook = nbformat.read(Path(__file__).parents[2] / "notebooks" / "new_bonus.ipynb", as_version=4)
     stored = json.dumps(notebook)

@@ -52,5 +52,5 @@ def test_the_fused_generator_is_jaxs_threefry():
 def test_the_hosts_keys_are_jaxs_threefry():
     places, numbers = np.random.default_rng(1).integers(2**32, size=(2, 50), dtype=np.uint32)
     runs = Noise(*Noise(np.uint32(2**32 - 2), np.uint32(7)).words(places, numbers))
-    streams = Noise.of_runs(2**64 - 2**33 + 7, places, numbers, 3)
+    streams = Noise.of_runs(np.array([2**32 - 2, 7], np.uint32), places, numbers, 3)
     np.testing.assert_array_equal(streams, [runs.fold(stream) for stream in range(3)])

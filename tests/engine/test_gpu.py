@@ -21,10 +21,10 @@ from ucbvi_jax.engine.runtime import blocks, hardware, programs
 from ucbvi_jax.engine.sizing import tuned
 
 DENSE = uj.envs.garnet(12, 3, 3)
-MEASURES = ["return", "mistakes:epsilon=0.1", "simple_regret", "optimistic_value", "visits", "q", "policy"]
+MEASURES = ["return", "simple_regret", "optimistic_value", "visits", "q"]
 OPTIONS = {
     "float64": {"precision": "float64"},
-    "measures": {"measures": [*MEASURES, "switches"], "record": 3},
+    "measures": {"measures": [*MEASURES, "switches", "mistakes:epsilon=0.1", "policy"], "record": 3},
     "leaping": {"leap": 0.01},
     "leaping with measures": {"leap": 0.01, "measures": MEASURES, "record": 3},
 }

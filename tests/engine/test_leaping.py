@@ -74,7 +74,10 @@ def test_leaps_of_one_episode_agree_with_the_exact_engine_in_distribution(agent)
 
 @pytest.mark.parametrize(
     ("mdp", "agent", "episodes", "runs"),
-    [(uj.envs.river_swim(4, 6), uj.UCBVI_Refined(0.01), 20_000, 128), (NEEDLE, AGENT, 30_000, 4096)],
+    [
+        (uj.envs.river_swim(4, 6), uj.UCBVI_Refined(0.01), 20_000, 128),
+        pytest.param(NEEDLE, AGENT, 30_000, 4096, marks=pytest.mark.slow),
+    ],
     ids=["river", "needle"],
 )
 def test_mean_regret_is_within_one_percent_of_the_exact_engines(mdp, agent, episodes, runs):

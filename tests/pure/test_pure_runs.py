@@ -136,7 +136,7 @@ def test_precision_follows_jax():
         with pytest.raises(ValueError, match=r"float32 cannot hold.*jax_enable_x64"):
             refused()
     with jax.enable_x64(True):
-        regret = regret_of(uj.UCBVI(scale=0), pure.Tables.from_mdp(PENALISED), KEY)
+        regret = np.asarray(regret_of(uj.UCBVI(scale=0), pure.Tables.from_mdp(PENALISED), KEY))
     assert regret.dtype == np.float64 and regret[0] > 0 == regret[-1]
 
 

@@ -53,6 +53,11 @@ def test_an_mdp_for_each_run_shares_a_block(blocks):
         np.testing.assert_allclose(regret[k], regret_of(AGENT, at(stack, k), KEYS[k]), atol=1e-5)
 
 
+def test_only_the_rewards_may_be_mapped():
+    regret = jax.vmap(lambda R: regret_of(AGENT, pure.Tables(TABLES.P, R, TABLES.start), KEY))(STACK.R)
+    np.testing.assert_allclose(regret[2], regret_of(AGENT, TABLES.replace(R=STACK.R[2]), KEY), atol=1e-5)
+
+
 @pytest.mark.parametrize("agent", [uj.UCRL2(0.05), uj.QLearning(scale=0.01)], ids=["planner", "learner"])
 def test_mapped_runs_stop_at_episodes_of_their_own(agent, blocks):
     def until_regret_passes(limit, planned, key):

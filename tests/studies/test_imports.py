@@ -5,7 +5,6 @@ import importlib
 import os
 import py_compile
 import sys
-import types
 
 import psutil
 import pytest
@@ -74,7 +73,7 @@ def in_notebook(monkeypatch):
 
 @pytest.fixture
 def files_are_older_than_the_process(monkeypatch):
-    monkeypatch.setattr(psutil, "Process", lambda: types.SimpleNamespace(create_time=lambda: float("inf")))
+    monkeypatch.setattr(psutil.Process, "create_time", lambda process: float("inf"))
 
 
 def test_each_folder_and_each_edit_gets_its_own_regret(tmp_path):

@@ -16,8 +16,8 @@ from sweeps import GARNET, SCALES, STUDY, curves, cut_short, expected, flip_a_bi
 
 import ucbvi_jax as uj
 from ucbvi_jax.engine.runtime import programs
+from ucbvi_jax.engine.sizing.tuned import FEW_RUNS
 from ucbvi_jax.studies import status, store
-from ucbvi_jax.studies.bundles import FEW_RUNS
 from ucbvi_jax.studies.store import Store
 
 

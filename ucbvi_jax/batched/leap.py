@@ -21,7 +21,7 @@ class Flow(NamedTuple):
 
 @dataclass(frozen=True)
 class Leap:
-    """It takes the place of the `Episode`. `fold(take, start)` passes each flow to `take(carry, flow)`."""
+    """What `learn` gets in place of an `Episode`. `fold(take, start)` calls `take(carry, flow)` for each stage."""
 
     fold: Callable[[Callable[[Any, Flow], Any], Any], Any]
 
@@ -34,7 +34,7 @@ class Leap:
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class NoNoise:
-    """It takes the place of `task.noise`."""
+    """Raises if an agent draws random numbers while leaping."""
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):

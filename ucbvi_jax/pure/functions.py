@@ -113,7 +113,7 @@ def _checked(agent: Agent, mdp: MDP | Tables, episodes: int) -> MDP | Tables:
         raise ValueError(f"expected pure.Tables(P, R, start) or an MDP, not {type(mdp).__name__}")
     tables = as_arrays(mdp)
     require_precision(precision.least(agent, episodes, len(tables.R), "auto", leaping=False))
-    if not checks.is_traced(tables.P):
+    if not any(map(checks.is_traced, jax.tree.leaves(mdp))):
         for requirement, is_met in requirements(tables, agent.pools_stages).items():
             if not is_met:
                 raise ValueError(requirement)

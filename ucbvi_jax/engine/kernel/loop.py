@@ -89,7 +89,7 @@ def advance(
         plan = agent.plan(memory, task)
         episode, user_rewards = mdp.play(config, plan.policy, words, reward_words)
         observed = observer and observer(inputs.context, memory, task, plan, episode)
-        # A last batch may run past the last episode; what it does there must not count.
+        # The last batch may run past episode N, and those episodes must not count.
         capped &= _at_cap(agent.first_cap(task.horizon), plan, episode) | (number >= inputs.episodes)
         if measured and measured.visits is not None:
             measured = measured._replace(visits=episode.add(measured.visits, 1))

@@ -24,7 +24,7 @@ class MeasureState(NamedTuple):
     policy: Policy | None  # the latest, to see switches
     visits: Array | None
     taken: Array  # how many recorded episodes have been read, if runs advance together
-    readings: list[Array]  # (T, ..., runs) for each reading. They come last, where the host looks for them
+    readings: list[Array]  # (T, ..., runs) for each reading. They must come last: the runtime finds them by position
 
 
 class Measuring(NamedTuple):
@@ -68,7 +68,7 @@ class Measuring(NamedTuple):
 def moment_of(
     config: KernelConfig, mdp: DeviceMDP, agent: Agent, memory: Any, task: Task, episode: Episode | None, visits: Any
 ) -> Moment:
-    """It plans afresh, so that episodes which are not recorded need not keep their Q."""
+    """Plans again, so that the loop does not have to store Q in the episodes that are not recorded."""
 
     def regret_of(policy: Policy) -> Array:
         batch = jax.tree.map(lambda x: jnp.broadcast_to(x, (config.batch, *x.shape)), policy)

@@ -116,7 +116,7 @@ class BlockRun:
 
 
 def _added_in_order(total: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """One episode after another, so that the sum does not depend on where the calls to the device began."""
+    """Adds one episode after another, so that the sum does not depend on where the calls to the device began."""
     rows = np.concatenate([total[None], terms], dtype=float)
     # NumPy sums pairwise along the axis that is contiguous in memory, which for a single run is this one.
     return rows.sum(0) if total.size > 1 else rows.cumsum(0)[-1]

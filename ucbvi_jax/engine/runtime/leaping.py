@@ -14,7 +14,7 @@ from ucbvi_jax.engine.runtime.saving import Saver
 
 
 class LeapRun(BlockRun):
-    """Its `done` runs from 0 to N in proportion to the work, which is logarithmic in the episodes."""
+    """Its progress, `done`, goes from 0 to N with the logarithm of the episodes played, as its work does."""
 
     def _play(
         self, program: Program, state: Any, inputs: list[Any], saver: Saver | None, listener: Listener | None

@@ -126,5 +126,5 @@ def _trace(config: KernelConfig, observer: Any, structure: Any, types: tuple[Any
 
 @functools.lru_cache(maxsize=KEPT)
 def _shared(compilation: _Compilation) -> _Compilation:
-    """The first that was equal to this one."""
+    """The first compilation that had the same program text, so that it is not compiled again."""
     return compilation

@@ -17,7 +17,7 @@ Saved = dict[str, np.ndarray]
 
 
 class Checkpoints(Protocol):
-    """Where runs are kept. A block only names them: its used columns, under its `config.arithmetic`.
+    """Where runs are kept. A run is stored by its cell, its number and `config.arithmetic`, whatever block it is in.
 
     `load` and `save` are called from worker threads.
     """
