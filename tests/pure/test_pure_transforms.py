@@ -53,8 +53,9 @@ def test_an_mdp_for_each_run_shares_a_block(blocks):
         np.testing.assert_allclose(regret[k], regret_of(AGENT, at(stack, k), KEYS[k]), atol=1e-5)
 
 
-def test_only_the_rewards_may_be_mapped():
-    regret = jax.vmap(lambda R: regret_of(AGENT, pure.Tables(TABLES.P, R, TABLES.start), KEY))(STACK.R)
+def test_the_rewards_alone_may_be_mapped_under_strict_settings():
+    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
+        regret = jax.vmap(lambda R: regret_of(AGENT, pure.Tables(TABLES.P, R, TABLES.start), KEY))(STACK.R)
     np.testing.assert_allclose(regret[2], regret_of(AGENT, TABLES.replace(R=STACK.R[2]), KEY), atol=1e-5)
 
 

@@ -22,7 +22,7 @@ class StageLoop:
         return lax.scan(step, carry, inputs, reverse=reverse, unroll=self.unroll)
 
     def stages(self, count: int) -> Array:
-        """0 to `count` - 1. A single stage is hidden from XLA, which would inline it and drop the buffer of `materialise`."""
+        """0 to `count` - 1. A single stage is hidden from XLA, which would inline it and undo `materialise`."""
         return lax.optimization_barrier(jnp.arange(1)) if count == 1 else jnp.arange(count)
 
     def scratch(self, actions: int, states: int, runs: int, dtype: Any = float) -> Array:

@@ -78,9 +78,9 @@ def _play_all(player: Player, shared: Any, own: Any, rank: int) -> Any:
     )
 
     def entries(array: Any, runs: Any) -> Any:
-        """The array's entries for the runs with these numbers."""
+        """The array's entries for the runs with these numbers. An axis of length 1 serves all of them."""
         place = jnp.unravel_index(runs, sizes)
-        index = tuple(i * (size > 1) for i, size in zip(place, array.shape, strict=False))
+        index = tuple(jnp.minimum(i, size - 1) for i, size in zip(place, array.shape, strict=False))
         return array[index] if rank else jnp.broadcast_to(array, (*runs.shape, *array.shape))
 
     def play(runs: Any) -> Any:

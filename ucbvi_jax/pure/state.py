@@ -70,9 +70,9 @@ def require_fit(state: State, config: KernelConfig, agent: Agent, axes: list[int
     shapes = [
         x.shape if axis is None else x.shape[:axis] + x.shape[axis + 1 :] for x, axis in zip(wanted, axes, strict=True)
     ]
-    given = jax.tree.leaves(state.memory)
-    same_types = [x.dtype for x in given] == [x.dtype for x in wanted]
-    if not (jax.tree.structure(state.memory) == structure and [x.shape for x in given] == shapes and same_types):
+    given, given_structure = jax.tree.flatten(state.memory)
+    expected = structure, shapes, [x.dtype for x in wanted]
+    if (given_structure, [x.shape for x in given], [x.dtype for x in given]) != expected:
         raise ValueError("this state was made for another kind of agent, other sizes of MDP, or another precision")
 
 
