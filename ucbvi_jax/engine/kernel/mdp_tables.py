@@ -44,7 +44,7 @@ def arranged(mdp: PaddedMDP, config: KernelConfig) -> DeviceMDP:
             return None
         if slots and table.shape[-1] < slots:
             table = xp.pad(table, [(0, 0)] * 3 + [(0, slots - table.shape[-1])])
-        return xp.moveaxis(table.T, -1, 0)[..., None].astype(dtype)
+        return table.transpose(0, *range(table.ndim - 1, 0, -1))[..., None].astype(dtype)
 
     if config.matrix_products:
         probabilities = mdp.transitions.swapaxes(1, 2).astype(real).reshape(len(mdp.transitions), -1, S)
@@ -76,9 +76,9 @@ def arranged(mdp: PaddedMDP, config: KernelConfig) -> DeviceMDP:
 
 def on_host(mdps: Sequence[MDP], config: KernelConfig) -> DeviceMDP:
     """NumPy tables of these MDPs, side by side."""
-    distinct = {mdp: jax.tree.map(np.ascontiguousarray, arranged(_padded(mdp, config), config)) for mdp in set(mdps)}
+    distinct = {mdp: arranged(_padded(mdp, config), config) for mdp in dict.fromkeys(mdps)}
     if len(mdps) == 1:
-        return distinct[mdps[0]]
+        return jax.tree.map(np.ascontiguousarray, distinct[mdps[0]])
     places = {mdp: place for place, mdp in enumerate(distinct)}
     owners = np.array([places[mdp] for mdp in mdps])
     joined = jax.tree.map(lambda *tables: np.concatenate(tables, -1).take(owners, -1), *distinct.values())

@@ -68,7 +68,7 @@ class Job:
                 raise ValueError(f"expected an MDP, not {type(mdp).__name__}: {way}")
             if not isinstance(agent, Agent):
                 raise ValueError(f"expected an agent such as UCBVI(), not {agent!r}")
-            checks.refuse_traced("the agent", agent)
+        checks.refuse_traced("the agent", list({id(agent): agent for _, agent, _ in cells}.values()))
         self.cells, self.observer, self.context = cells, observer, context
         self.leap, self.seed = checked_tolerance(options.leap), checked_seed(seed)
         self.episodes = checked_episodes(episodes, self.leap, max((mdp.horizon for mdp, _, _ in cells), default=1))
