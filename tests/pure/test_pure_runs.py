@@ -135,6 +135,9 @@ def test_precision_follows_jax():
     ):
         with pytest.raises(ValueError, match=r"float32 cannot hold.*jax_enable_x64"):
             refused()
+    with pytest.raises(ValueError, match="float32 cannot hold"):
+        pure.Tables.from_mdp(uj.MDP.from_arrays([[0, 0]], [[0.5, 0.5 + 1e-7]], 5))
+    assert pure.Tables.from_mdp(uj.MDP.from_arrays([[0, 0, 0]], [[0.5, 0.5 + 1e-7, 0]], 5)).R.dtype == jnp.float32
     with jax.enable_x64(True):
         regret = np.asarray(regret_of(uj.UCBVI(scale=0), pure.Tables.from_mdp(PENALISED), KEY))
     assert regret.dtype == np.float64 and regret[0] > 0 == regret[-1]

@@ -107,7 +107,7 @@ def _checked(agent: Agent, mdp: MDP | Tables, episodes: int) -> MDP | Tables:
     if isinstance(mdp, MDP):
         if agent.pools_stages and not mdp.stationary:
             raise ValueError(f'{mdp.name} depends on the stage, so counts cannot be pooled: use counts="per_stage"')
-        require_precision(precision.choose(mdp, agent, episodes))
+        require_precision(precision.least_acceptable(mdp, agent, episodes))
         return mdp
     if not isinstance(mdp, Tables):
         raise ValueError(f"expected pure.Tables(P, R, start) or an MDP, not {type(mdp).__name__}")

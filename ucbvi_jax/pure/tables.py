@@ -145,7 +145,7 @@ def _normalised(rows: Any) -> Any:
 
 
 def _dense(mdp: MDP, by_outcome: bool) -> Tables:
-    require_precision(precision.choose(mdp, UCBVI(), 1))
+    require_precision(precision.least_acceptable(mdp, UCBVI(), 1))
     (P, R), outcome_rewards = mdp.to_arrays(), None
     if by_outcome:
         moves, rewards = mdp.pairs.astype(np.int64) * mdp.states + mdp.successors, np.zeros(P[: mdp.stages].shape)

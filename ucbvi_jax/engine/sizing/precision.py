@@ -13,6 +13,7 @@ from ucbvi_jax.mdp import MDP
 PRECISIONS = ("auto", "float32", "float64")
 LONGEST_FLOAT32_HORIZON = 1000  # past it, rounding over the stages could show in a policy's value
 NOISE_MARGIN = 4  # float32 is trusted with a close call whose sampling error is this many times the rounding
+SLIGHT_GAP = 1e-4  # as a share of uniform play's regret in one episode. Large random MDPs have such gaps by chance
 VALUE_ERROR = 1e-3  # the most that rounding may move the agent's values, as a share of those that matter
 
 
@@ -34,6 +35,15 @@ def choose(mdp: MDP, agent: Agent, episodes: int, asked: str = "auto", leaping: 
     if agent.sees_rewards and not holds_values(mdp, "float32"):
         return "float64"
     return least(agent, episodes, mdp.horizon, asked, leaping)
+
+
+def least_acceptable(mdp: MDP, agent: Agent, episodes: int) -> str:
+    """For a caller that can only refuse. Unlike `choose`, it lets pass a near tie that costs next to nothing."""
+    summary = summary_of(mdp)
+    is_slight = summary.close_calls.largest_gap * mdp.reward_span <= SLIGHT_GAP * summary.uniform_regret
+    if is_slight and holds_values(mdp, "float32"):
+        return least(agent, episodes, mdp.horizon, "auto", leaping=False)
+    return choose(mdp, agent, episodes)
 
 
 def least(agent: Agent, episodes: int, horizon: int, asked: str, leaping: bool) -> str:

@@ -18,6 +18,7 @@ class CloseCalls(NamedTuple):
 
     noise: float  # the least standard deviation of one sample of such a gap; infinite if there are none
     lost_gap: float  # the largest that matters and that float64 would lose too; 0 if there is none
+    largest_gap: float  # of them all
 
 
 class SolutionSummary(NamedTuple):
@@ -68,7 +69,7 @@ def _close_calls(mdp: MDP, solution: Solution, value_scale: float) -> CloseCalls
         noise = min(noise, np.sqrt((variance + of_best)[close[h]].min()))
 
     lost = close & (gaps < 2 * np.spacing(float(H))) & (gaps > NEGLIGIBLE * value_scale / mdp.reward_span)
-    return CloseCalls(float(noise), float(gaps.max(initial=0, where=lost)))
+    return CloseCalls(float(noise), float(gaps.max(initial=0, where=lost)), float(gaps.max(initial=0, where=close)))
 
 
 def _variance(mdp: MDP, stage: int, values: np.ndarray) -> np.ndarray:
