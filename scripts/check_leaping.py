@@ -26,7 +26,7 @@ AGENTS = {
     "ucbvi_ch": uj.UCBVI_CH(0.003),
     "ucbvi_bf": uj.UCBVI_BF(0.1),
     "ucbvi_refined": uj.UCBVI_Refined(0.1),
-    "ucbvi_simplified": uj.SimplifiedUCBVI(scale=2),
+    "ucbvi_simplified": uj.SimplifiedUCBVI(scale=3),
     "eqo": uj.EQO(100),
     "ucb": uj.UCB(scale=0.1),
     "epsilon_greedy": uj.EpsilonGreedy(0.2),
